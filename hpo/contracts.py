@@ -1,0 +1,106 @@
+"""What a strategy and the runner say to each other."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from searchspaces.space import Config, Space
+
+Status = Literal["ok", "failed", "timed_out"]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What one run may spend. A run ends at the first limit that it meets."""
+
+    trials: int | None = None
+    steps: int | None = None
+    cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a strategy knows at the start of a run."""
+
+    space: Space
+    rng: np.random.Generator
+    budget: Budget | None = None
+    """The run's first budget, which may be raised later. None if only time limits the run."""
+    max_steps: int | str = 1
+    """The steps in a whole training, or the name of the parameter that holds them."""
+    cost: Callable[[Config], float] = lambda config: 1.0
+    """The declared cost of one step."""
+    parallel: int = 1
+    """How many proposals may be pending at once."""
+
+    def steps(self, config: Config) -> int:
+        """The steps in a whole training of `config`."""
+        return config[self.max_steps] if isinstance(self.max_steps, str) else self.max_steps
+
+    def expected_trials(self, default: int = 100) -> int:
+        """About how many whole trainings the budget buys, or `default` if there is no budget."""
+        if self.budget is None:
+            return default
+        limits: list[float] = [self.budget.trials] if self.budget.trials else []
+        if self.budget.steps or self.budget.cost:
+            rng = np.random.default_rng(0)
+            configs = [self.space.sample(rng) for _ in range(128)]
+            if self.budget.steps:
+                limits.append(self.budget.steps * len(configs) / sum(map(self.steps, configs)))
+            if self.budget.cost:
+                limits.append(
+                    self.budget.cost * len(configs) / sum(self.steps(c) * self.cost(c) for c in configs)
+                )
+        return max(1, round(min(limits)))
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A request to train `config`, or to continue the trial numbered `trial`.
+
+    `steps` is the step to pause at, counted from the trial's start; by default it trains to the end.
+    Proposing a paused trial's configuration continues it too. `tag` comes back on the result.
+    """
+
+    config: Config | None = None
+    steps: int | None = None
+    trial: int | None = None
+    tag: Any = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answer to one proposal. With `parallel` above 1, answers may come in another order."""
+
+    trial: int
+    config: Config
+    loss: float
+    """The best over the steps so far. Lower is better, whatever the direction; inf if the trial failed."""
+    losses: Sequence[float] = ()
+    """The loss at each step so far."""
+    status: Status = "ok"
+    finished: bool = True
+    """False if the trial is paused and can go on."""
+    repeat: bool = False
+    """True if the answer came from the record, at no cost."""
+    cost: float = 0.0
+    """What this proposal was charged."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    observation: Sequence[float] | None = None
+    tag: Any = None
+
+    @property
+    def steps(self) -> int:
+        return len(self.losses)
+
+
+class Strategy(Protocol):
+    """Built as `cls(problem, **options)`. All its randomness should come from `problem.rng`."""
+
+    def ask(self) -> Proposal | None:
+        """The next proposal. None means "tell me more first", or done if nothing is pending."""
+
+    def tell(self, result: Result) -> None:
+        """Learn from one result."""

@@ -1,0 +1,1 @@
+"""What is scored: data, models, metrics and benchmark functions."""

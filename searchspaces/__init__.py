@@ -1,0 +1,1 @@
+"""What can be chosen: parameters, spaces, objectives, and their Gymnasium and Optuna views."""

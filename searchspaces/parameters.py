@@ -1,0 +1,224 @@
+"""Parameter types, and how each maps to and from the unit cube.
+
+Uniform coordinates decode to a uniform draw (log-uniform with `log=True`). A constant takes no coordinate.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from searchspaces.errors import UsageError
+
+MAX_INT = 2**53  # beyond this a float coordinate cannot tell neighbours apart
+
+
+def _stretch(u: float, low: float, high: float, log: bool) -> float:
+    if log:
+        return math.exp((1 - u) * math.log(low) + u * math.log(high))
+    return (1 - u) * low + u * high
+
+
+def _shrink(value: float, low: float, high: float, log: bool) -> float:
+    if log:
+        value, low, high = math.log(value), math.log(low), math.log(high)
+    return (value - low) / (high - low)
+
+
+def _check_range(parameter: "Float | Int") -> None:
+    if parameter.low > parameter.high:
+        raise UsageError(f"{parameter}: low is above high. Swap them.")
+    if parameter.log and parameter.low <= 0:
+        raise UsageError(f"{parameter}: a log range cannot reach 0. Make low positive, or drop log=True.")
+
+
+@dataclass(frozen=True)
+class Float:
+    """A real number from `low` to `high`."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(end, Real) and math.isfinite(end) for end in (self.low, self.high)):
+            raise UsageError(f"{self}: low and high must be finite numbers.")
+        _check_range(self)
+        object.__setattr__(self, "low", float(self.low))
+        object.__setattr__(self, "high", float(self.high))
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.low < self.high)
+
+    @property
+    def size(self) -> float:
+        return math.inf if self.dimensions else 1
+
+    def decode(self, u: Sequence[float]) -> float:
+        if not u or u[0] <= 0:
+            return self.low
+        if u[0] >= 1:
+            return self.high
+        return min(max(_stretch(u[0], self.low, self.high, self.log), self.low), self.high)
+
+    def encode(self, value: float) -> list[float]:
+        return [_shrink(value, self.low, self.high, self.log)] if self.dimensions else []
+
+    def pack(self, value: Any) -> float:
+        if not self.low <= value <= self.high:
+            raise ValueError
+        return float(value) + 0.0  # -0.0 and 0.0 are one configuration
+
+    def unpack(self, packed: float) -> float:
+        return packed
+
+
+@dataclass(frozen=True)
+class Int:
+    """A whole number from `low` to `high`, both included."""
+
+    low: int
+    high: int
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        if not all(
+            isinstance(end, Real) and abs(end) <= MAX_INT and end % 1 == 0 for end in (self.low, self.high)
+        ):
+            raise UsageError(f"{self}: low and high must be whole numbers within +-2**53.")
+        _check_range(self)
+        object.__setattr__(self, "low", int(self.low))
+        object.__setattr__(self, "high", int(self.high))
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.low < self.high)
+
+    @property
+    def size(self) -> int:
+        return self.high - self.low + 1
+
+    def decode(self, u: Sequence[float]) -> int:
+        if not u:
+            return self.low
+        # Half a unit on each side gives the end values their full share.
+        value = math.floor(_stretch(u[0], self.low - 0.5, self.high + 0.5, self.log) + 0.5)
+        return min(max(value, self.low), self.high)
+
+    def encode(self, value: int) -> list[float]:
+        return [_shrink(value, self.low - 0.5, self.high + 0.5, self.log)] if self.dimensions else []
+
+    def pack(self, value: Any) -> int:
+        if not self.low <= value <= self.high or value % 1:
+            raise ValueError
+        return int(value)
+
+    def unpack(self, packed: int) -> int:
+        return packed
+
+
+def _same(a: Any, b: Any) -> bool:
+    """Equality that keeps True apart from 1, and 1 from 1.0: they often mean different things to a model."""
+    return a is b or (type(a) is type(b) and (a == b) is True)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of a list of values. Use `Ordinal` or `Categorical`."""
+
+    choices: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.choices, str | set | frozenset) or not hasattr(self.choices, "__iter__"):
+            raise UsageError(f"{self}: give the choices as a list.")
+        choices = tuple(
+            c.item() if type(c).__module__ == "numpy" and not c.shape else c for c in self.choices
+        )
+        if not choices:
+            raise UsageError(f"{self}: give at least one choice.")
+        object.__setattr__(self, "choices", choices)
+        seen: dict[str, list[Any]] = {}
+        for choice in choices:
+            alike = seen.setdefault(repr(choice), [])
+            if any(_same(choice, other) for other in alike):
+                raise UsageError(f"{self}: {choice!r} is listed twice.")
+            alike.append(choice)
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.size > 1)
+
+    @property
+    def size(self) -> int:
+        return len(self.choices)
+
+    def decode(self, u: Sequence[float]) -> Any:
+        return self.choices[min(int(u[0] * self.size), self.size - 1) if u else 0]
+
+    def encode(self, value: Any) -> list[float]:
+        return [(self.pack(value) + 0.5) / self.size] if self.dimensions else []
+
+    def pack(self, value: Any) -> int:
+        for index, choice in enumerate(self.choices):
+            if _same(value, choice):
+                return index
+        return self.choices.index(value)
+
+    def unpack(self, packed: int) -> Any:
+        return self.choices[packed]
+
+
+class Ordinal(Choice):
+    """One of a list of values whose order means something: neighbours are alike."""
+
+
+class Categorical(Choice):
+    """One of a list of values in no order."""
+
+
+@dataclass(frozen=True)
+class Simplex:
+    """A tuple of `weights` non-negative numbers that sum to 1, encoded by stick-breaking."""
+
+    weights: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.weights, Integral) or self.weights < 1:
+            raise UsageError(f"{self}: the number of weights must be a whole number, 1 or more.")
+        object.__setattr__(self, "weights", int(self.weights))
+
+    @property
+    def dimensions(self) -> int:
+        return self.weights - 1
+
+    @property
+    def size(self) -> float:
+        return math.inf if self.dimensions else 1
+
+    def decode(self, u: Sequence[float]) -> tuple[float, ...]:
+        # With k weights still to follow, a uniform simplex gives this one a Beta(1, k) share of the rest.
+        rest, weights = 1.0, []
+        for index, coordinate in enumerate(u):
+            weights.append(rest * (1 - (1 - coordinate) ** (1 / (self.dimensions - index))))
+            rest -= weights[-1]
+        return (*weights, rest)
+
+    def encode(self, value: Sequence[float]) -> list[float]:
+        u = []
+        for index in range(self.dimensions):
+            rest = sum(value[index:])
+            u.append(1 - (1 - value[index] / rest) ** (self.dimensions - index) if rest else 0.5)
+        return u
+
+    def pack(self, value: Any) -> tuple[float, ...]:
+        if len(value) != self.weights or min(value) < 0 or not abs(sum(value) - 1) < 1e-6:
+            raise ValueError
+        return tuple(float(weight) + 0.0 for weight in value)
+
+    def unpack(self, packed: Sequence[float]) -> tuple[float, ...]:
+        return tuple(packed)
+
+
+Parameter = Float | Int | Choice | Simplex
