@@ -93,7 +93,7 @@ class Space(Mapping[str, Parameter]):
     def describe(self) -> dict[str, Any]:
         """This space as JSON values. A choice that is not a plain value is given by its name."""
         return {
-            name: {"kind": type(p).__name__} | {f.name: _plain(getattr(p, f.name)) for f in fields(p)}
+            name: {"kind": type(p).__name__} | {f.name: plain(getattr(p, f.name)) for f in fields(p)}
             for name, p in self.items()
         }
 
@@ -103,13 +103,16 @@ class Space(Mapping[str, Parameter]):
         return cls({name: _rebuild(**entry) for name, entry in description.items()})
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """`value` as JSON values, with a name standing in for any other object."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {str(name): _plain(item) for name, item in value.items()}
+        return [plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(name): plain(item) for name, item in value.items()}
     text = getattr(value, "__name__", None) or repr(value)
     return type(value).__name__ if " at 0x" in text else text
 

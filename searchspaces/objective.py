@@ -1,0 +1,153 @@
+"""The one form of an objective, and the door through which functions, classes and objects take it."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any, Literal, Protocol
+
+from searchspaces.errors import UsageError, unknown
+from searchspaces.parameters import Choice, Int
+from searchspaces.space import Config, Space
+
+Direction = Literal["minimize", "maximize"]
+
+
+class Trainer(Protocol):
+    """One trial in progress, paused by pickling. It may also have `metrics`, `observation` and `done`."""
+
+    def step(self) -> float | Mapping[str, float]:
+        """Train one more step and return its validation score."""
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A plain function as a trainer of one step."""
+
+    function: Callable[[Config], Any]
+    config: Config
+
+    def step(self) -> Any:
+        return self.function(self.config)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """What is scored. Other attributes, such as `test` and `save`, are those of `source`."""
+
+    source: Any
+    """The user's function, trainer class or objective object."""
+    name: str
+    space: Space
+    direction: Direction = "minimize"
+    max_steps: int | str = 1
+    metric: str | None = None
+    """The name of the score among the metrics."""
+    spec: str | None = None
+    """The registered name or `file.py:name` that loads it again, with `options`."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "source":
+            raise AttributeError(name)
+        return getattr(self.source, name)
+
+    @property
+    def sign(self) -> int:
+        """What a score is multiplied by to give a loss."""
+        return 1 if self.direction == "minimize" else -1
+
+    def start(self, config: Config, seed: int = 0) -> Trainer:
+        if inspect.isclass(self.source):
+            return self.source(config, seed)
+        if hasattr(self.source, "start"):
+            return self.source.start(config, seed)
+        return _Call(self.source, config)
+
+    def steps(self, config: Config) -> int:
+        """The steps in a whole training of `config`."""
+        return config[self.max_steps] if isinstance(self.max_steps, str) else self.max_steps
+
+    def cost(self, config: Config) -> float:
+        """The declared cost of one step."""
+        estimate = self.hook("cost")
+        cost = float(estimate(config)) if estimate else 1.0
+        if not 0 < cost < math.inf:
+            raise UsageError(
+                f"The cost of {self.name} must be a positive number, not {cost} as for {config}."
+            )
+        return cost
+
+    def hook(self, name: str) -> Callable[..., Any] | None:
+        """The source's optional method `name`. A trainer class's ordinary methods are not hooks."""
+        method = getattr(self.source, name, None)
+        if inspect.isclass(self.source) and inspect.isfunction(
+            inspect.getattr_static(self.source, name, None)
+        ):
+            return None
+        return method if callable(method) else None
+
+
+def as_objective(
+    source: Any,
+    space: Space | None = None,
+    *,
+    direction: str | None = None,
+    max_steps: int | str | None = None,
+    metric: str | None = None,
+) -> Objective:
+    """Wrap a function, a trainer class or an objective object. Arguments override its own attributes."""
+    stepwise = hasattr(source, "step" if inspect.isclass(source) else "start")
+    name = str(getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)).strip(
+        "<>"
+    )
+    if not stepwise and (inspect.isclass(source) or not callable(source)):
+        raise UsageError(
+            f"{source!r} is not an objective. Give a function of a configuration, a class with step(), "
+            "or an object with start(config, seed)."
+        )
+    if isinstance(source, Objective) and metric not in (None, source.metric) and source.spec:
+        raise UsageError(
+            f"Choose the metric of {name} when loading it: load_objective(..., metric={metric!r})."
+        )
+
+    space = getattr(source, "space", None) if space is None else space
+    if not isinstance(space, Mapping):
+        raise UsageError(f"{name} needs a space, such as hpo.Space(x=hpo.Float(0, 1)); it has {space!r}.")
+    space = space if isinstance(space, Space) else Space(space)
+
+    direction = direction or getattr(source, "direction", None) or "minimize"
+    if direction not in ("minimize", "maximize"):
+        raise unknown("direction", direction, ["minimize", "maximize"])
+
+    if max_steps is None:
+        max_steps = getattr(source, "max_steps", None if inspect.isclass(source) else 1)
+    if not stepwise and max_steps != 1:
+        raise UsageError(
+            f"{name} is a plain function, so it has one step. Drop max_steps, or give a trainer class."
+        )
+
+    settled: dict[str, Any] = {
+        "space": space,
+        "direction": direction,
+        "max_steps": _checked_steps(name, max_steps, space),
+        "metric": metric or getattr(source, "metric", None),
+    }
+    return replace(source, **settled) if isinstance(source, Objective) else Objective(source, name, **settled)
+
+
+def _checked_steps(name: str, max_steps: Any, space: Space) -> int | str:
+    if isinstance(max_steps, str):
+        if max_steps not in space:
+            raise unknown("max_steps parameter", max_steps, space)
+        p = space[max_steps]
+        counts = [p.low] if isinstance(p, Int) else p.choices if isinstance(p, Choice) else [None]
+    else:
+        counts = [max_steps]
+    if not all(isinstance(count, Integral) and count >= 1 for count in counts):
+        raise UsageError(
+            f"{name} needs max_steps: the steps in a whole training (1 or more), or the name of the "
+            f"whole-number parameter that holds them. It has {max_steps!r}."
+        )
+    return max_steps if isinstance(max_steps, str) else int(max_steps)
