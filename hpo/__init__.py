@@ -1,0 +1,55 @@
+"""Hyperparameter optimization with pluggable strategies, fair comparisons and exact repeatability."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import wrapt
+
+if TYPE_CHECKING:
+    from hpo.api import compare, optimize, resume
+    from hpo.contracts import Budget, Problem, Proposal, Result, Strategy
+    from hpo.loading.registry import load_objective
+    from hpo.results.ledger import Trial
+    from hpo.results.run import Run
+    from hpo.results.study import Study, load_study
+    from hpo.runner.scheduler import ObjectiveError
+    from searchspaces.environment import make_env
+    from searchspaces.errors import UsageError
+    from searchspaces.optuna_view import optuna_objective
+    from searchspaces.parameters import Categorical, Float, Int, Ordinal, Simplex
+    from searchspaces.space import Space
+
+# Names load on first use, so that `import hpo` and the command line start at once.
+_HOMES = {
+    "hpo.api": ["compare", "optimize", "resume"],
+    "hpo.contracts": ["Budget", "Problem", "Proposal", "Result", "Strategy"],
+    "hpo.loading.registry": ["load_objective"],
+    "hpo.results.ledger": ["Trial"],
+    "hpo.results.run": ["Run"],
+    "hpo.results.study": ["Study", "load_study"],
+    "hpo.runner.scheduler": ["ObjectiveError"],
+    "searchspaces.environment": ["make_env"],
+    "searchspaces.errors": ["UsageError"],
+    "searchspaces.optuna_view": ["optuna_objective"],
+    "searchspaces.parameters": ["Categorical", "Float", "Int", "Ordinal", "Simplex"],
+    "searchspaces.space": ["Space"],
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(module), name)
+            return globals()[name]
+    raise AttributeError(f"module 'hpo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+@wrapt.when_imported("gymnasium")
+def _register_environments(gymnasium: Any) -> None:
+    for name in import_module("hpo.loading.plugins").registered("objectives"):
+        gymnasium.register(f"hpo/{name}-v0", "hpo.loading.registry:load_env", kwargs={"name": name})

@@ -19,6 +19,10 @@ class Budget:
     steps: int | None = None
     cost: float | None = None
 
+    def __str__(self) -> str:
+        limits = [f"{self.trials} trials"] * bool(self.trials) + [f"{self.steps} steps"] * bool(self.steps)
+        return ", ".join(limits + ([f"cost {self.cost:g}"] if self.cost else [])) or "time alone"
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -134,7 +134,12 @@ def as_objective(
         "max_steps": _checked_steps(name, max_steps, space),
         "metric": metric or getattr(source, "metric", None),
     }
-    return replace(source, **settled) if isinstance(source, Objective) else Objective(source, name, **settled)
+    if not isinstance(source, Objective):
+        return Objective(source, name, **settled)
+    unchanged = all(getattr(source, attribute) == value for attribute, value in settled.items())
+    return replace(
+        source, **settled, spec=source.spec if unchanged and list(space) == list(source.space) else None
+    )
 
 
 def _checked_steps(name: str, max_steps: Any, space: Space) -> int | str:

@@ -1,0 +1,72 @@
+"""`hpo list`. Describing a plugin means importing it, so descriptions are cached until its files change."""
+
+import contextlib
+import inspect
+import json
+import shutil
+import textwrap
+from argparse import Namespace
+from importlib.metadata import EntryPoint
+from pathlib import Path
+from typing import Any
+
+from hpo.loading import plugins
+from hpo.store.files import replacing
+from searchspaces.cache import cache_folder
+from searchspaces.errors import UsageError
+
+
+def show(arguments: Namespace) -> None:
+    path, cached = cache_folder() / "listing.json", {}
+    with contextlib.suppress(OSError, ValueError):
+        cached = json.loads(path.read_bytes())
+    current = {}
+    kinds: dict[plugins.Kind, str] = {
+        "strategies": "Strategies (-s NAME,KEY=VALUE)",
+        "objectives": "Objectives (--set KEY=VALUE)",
+    }
+    for kind, title in kinds.items():
+        print(title)
+        for name in plugins.registered(kind):
+            try:
+                entry = plugins.find(kind, name)
+                key = f"{entry.value} in {entry.dist and entry.dist.locate_file('')}"
+                current[key] = (
+                    cached[key] if key in cached and _is_fresh(cached[key]) else _describe(kind, entry)
+                )
+                _print(name, current[key]["summary"], current[key]["options"])
+            except UsageError as error:
+                _print(name, f"Broken: {error}", "")
+        print()
+    print("Data sets (--data NAME, or the path of any table)")
+    print("  " + ", ".join(plugins.registered("datasets")))
+    if current != cached:
+        with contextlib.suppress(UsageError), replacing(path) as draft:
+            draft.write_text(json.dumps(current))
+
+
+def _is_fresh(description: dict[str, Any]) -> bool:
+    return all(
+        Path(f).exists() and Path(f).stat().st_mtime_ns == then for f, then in description["files"].items()
+    )
+
+
+def _describe(kind: plugins.Kind, entry: EntryPoint) -> dict[str, Any]:
+    found = plugins.load(entry)
+    options = plugins.options_of(kind, found)
+    modules = [inspect.getmodule(part) for part in (found, *getattr(found, "__mro__", ()))]
+    files = [file for module in modules if (file := getattr(module, "__file__", None))]
+    return {
+        "summary": inspect.cleandoc(found.__doc__ or "").partition("\n")[0],
+        "options": " ".join(
+            name if p.default in (p.empty, None, ()) else f"{name}={p.default}" for name, p in options.items()
+        ),
+        "files": {file: Path(file).stat().st_mtime_ns for file in files if Path(file).exists()},
+    }
+
+
+def _print(name: str, summary: str, options: str) -> None:
+    width, indent = min(shutil.get_terminal_size((120, 24)).columns, 120), " " * 15
+    print(textwrap.fill(summary or ".", width, initial_indent=f"  {name:12} ", subsequent_indent=indent))
+    if options:
+        print(textwrap.fill(f"[{options}]", width, initial_indent=indent, subsequent_indent=indent + " "))

@@ -1,0 +1,120 @@
+"""The command line's grammar and exit statuses. Each command's code loads only when it is called."""
+
+import argparse
+import signal
+import sys
+import warnings
+from importlib import import_module
+from typing import Any, NoReturn
+
+from hpo.loading import plugins
+from searchspaces.errors import UsageError, unknown
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def _budget_arguments(parser: argparse.ArgumentParser, what: str) -> None:
+    group = parser.add_argument_group(what)
+    group.add_argument("--trials", type=int, metavar="N", help="trials started")
+    group.add_argument("--steps", type=int, metavar="N", help="steps (epochs) trained")
+    group.add_argument(
+        "--cost", type=float, metavar="S", help="declared cost, in estimated seconds of training"
+    )
+    parser.add_argument("--workers", type=int, metavar="N", help="worker processes (default: one per core)")
+    parser.add_argument("--quiet", action="store_true", help="show no live progress")
+
+
+def _study_arguments(parser: argparse.ArgumentParser, parallel: str) -> None:
+    add = parser.add_argument
+    add("--data", metavar="NAME|PATH", help="the data set or table; short for --set data=...")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="an objective option; see `hpo list`")
+    _budget_arguments(parser, "each run's budget (default: 100 trials, or the cost of 20 whole trainings)")
+    add("--time", metavar="30m", help="each run's time limit")
+    add("--parallel", type=int, metavar="N", help=f"trials of one run pending at once (default: {parallel})")
+    add("--threads", type=int, metavar="N", help="compute threads per trial (default: 1)")
+    add("--trial-timeout", metavar="S", help="fail a trial that runs longer than this")
+    add("--out", metavar="DIR", help="the study's folder (default: a new one under runs/)")
+
+
+def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
+    parser = _Parser(prog="hpo", description="Tune a model, or compare search strategies fairly.")
+    parser.add_argument("--version", action="store_true", help="show the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    objective = "a name from `hpo list`, or file.py:name"
+    strategy = "a name from `hpo list`, module:Class or file.py:Class; options follow commas"
+
+    def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        sub.set_defaults(handler=handler)
+        return sub
+
+    run = command("run", "studies:run", "search with one strategy")
+    run.add_argument("objectives", nargs=1, metavar="OBJECTIVE", help=objective)
+    run.add_argument("-s", "--strategy", action="append", help=strategy)
+    run.add_argument("--seed", type=int, default=0, metavar="N", help="the run's seed (default: 0)")
+    _study_arguments(run, "--workers if given, else 4")
+
+    compare = command("compare", "studies:compare", "rank strategies on equal budgets")
+    compare.add_argument("objectives", nargs="+", metavar="OBJECTIVE", help=objective)
+    compare.add_argument("-s", "--strategy", action="append", help=strategy)
+    compare.add_argument("--seeds", type=int, metavar="N", help="runs per strategy (default: 5)")
+    _study_arguments(compare, "1")
+
+    resume = command("resume", "studies:resume", "go on with a stopped study, or raise its budget")
+    resume.add_argument("folder", metavar="DIR")
+    _budget_arguments(resume, "each run's new total budget")
+
+    command("list", "listing:show", "list strategies, objectives and data sets, with their options")
+
+    for name in plugins.registered("commands").keys() - commands.choices.keys():
+        commands.add_parser(name, help=_summary(name))
+    return parser, list(commands.choices)
+
+
+def _summary(name: str) -> str:
+    try:
+        line = (plugins.load(plugins.find("commands", name)).__doc__ or "").strip().partition("\n")[0]
+    except UsageError as error:
+        line = f"Broken: {error}"
+    return (line[:1].lower() + line[1:]).rstrip(".").replace("%", "%%")
+
+
+def _dispatch(argv: list[str]) -> int:
+    parser, names = _parser()
+    if argv and not argv[0].startswith("-") and argv[0] not in names:
+        raise unknown("command", argv[0], names)
+    if argv and argv[0] in plugins.registered("commands"):
+        return plugins.load(plugins.find("commands", argv[0]))(argv[1:]) or 0
+    arguments = parser.parse_args(argv)
+    if arguments.version:
+        print("hpo-arena", import_module("importlib.metadata").version("hpo-arena"))
+    elif "handler" not in arguments:
+        parser.print_help()
+    else:
+        module, _, function = arguments.handler.partition(":")
+        return getattr(import_module(f"hpo.cli.{module}"), function)(arguments) or 0
+    return 0
+
+
+def _warn(message: Warning | str, *context: Any) -> None:
+    print(f"hpo: warning: {message}", file=sys.stderr)
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Exit status 0 if done, 2 for the user's mistake, and 1 for anything else."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    warnings.showwarning = _warn  # type: ignore[assignment]
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv)
+    except UsageError as error:
+        print(f"hpo: error: {error}", *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt as stop:
+        print("hpo: stopped.", *getattr(stop, "__notes__", []), file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        return 1

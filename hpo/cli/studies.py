@@ -1,0 +1,111 @@
+"""`hpo run`, `hpo compare` and `hpo resume`."""
+
+import re
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from itertools import count
+from pathlib import Path
+
+import psutil
+
+from hpo.api import DEFAULT_SEEDS, DEFAULT_STRATEGY
+from hpo.cli import display
+from hpo.loading.registry import load_objective, load_strategy, option_names
+from hpo.results.study import Study
+from hpo.runner.plan import budget_of, make_plan, seed_list, whole_number
+from hpo.runner.reopening import reopened
+from hpo.runner.scheduler import ObjectiveError
+from hpo.runner.session import Session
+from hpo.store.database import NAME, check_vacant
+from searchspaces.errors import UsageError, unknown
+from searchspaces.objective import Objective
+from searchspaces.options import parse_assignments
+
+
+def run(arguments: Namespace) -> int:
+    if len(arguments.strategy or ()) > 1:
+        raise UsageError("`hpo run` takes one strategy. Use `hpo compare` for several.")
+    parallel = 4 if arguments.workers is None else whole_number("workers", arguments.workers)
+    return _begin(arguments, arguments.strategy or [DEFAULT_STRATEGY], seed_list([arguments.seed]), parallel)
+
+
+def compare(arguments: Namespace) -> int:
+    if not arguments.strategy:
+        raise UsageError(
+            "Name the strategies to compare, such as: -s random -s tpe. `hpo list` shows them all."
+        )
+    seeds = seed_list(DEFAULT_SEEDS if arguments.seeds is None else arguments.seeds)
+    return _begin(arguments, arguments.strategy, seeds, parallel=1)
+
+
+def resume(arguments: Namespace) -> int:
+    budget, folder = budget_of(arguments.trials, arguments.steps, arguments.cost), Path(arguments.folder)
+
+    def go_on() -> Study:
+        with reopened(folder, budget) as (plan, store):
+            display.heading(plan.settings)
+            return Session(plan, _workers(arguments, plan.settings.threads), not arguments.quiet).resume(
+                store
+            )
+
+    return _conduct(go_on, folder)
+
+
+def _begin(arguments: Namespace, strategies: Sequence[str], seeds: list[int], parallel: int) -> int:
+    budget = budget_of(arguments.trials, arguments.steps, arguments.cost)
+    if arguments.out:
+        check_vacant(Path(arguments.out).expanduser())
+    contenders = [load_strategy(strategy) for strategy in strategies]
+    options = parse_assignments(arguments.set + ([f"data={arguments.data}"] if arguments.data else []))
+    objectives = _load_objectives(arguments.objectives, options)
+    parallel = parallel if arguments.parallel is None else arguments.parallel
+    threads = 1 if arguments.threads is None else arguments.threads
+    plan = make_plan(
+        objectives, contenders, seeds, budget, arguments.time, parallel, threads, arguments.trial_timeout
+    )
+    session = Session(plan, _workers(arguments, plan.settings.threads), not arguments.quiet)
+    folder = Path(arguments.out).expanduser() if arguments.out else _new_folder(objectives[0].name)
+    display.heading(plan.settings)
+    return _conduct(lambda: session.begin(folder.absolute()), folder)
+
+
+def _load_objectives(names: Sequence[str], options: dict[str, str]) -> list[Objective]:
+    """Each objective gets the options that it takes. An option that none takes is a mistake."""
+    if len(names) == 1:
+        return [load_objective(names[0], **options)]
+    taken = {name: option_names(name) for name in names}
+    known = set().union(*taken.values())
+    for option in options.keys() - known:
+        raise unknown("objective option", option, known)
+    return [load_objective(name, **{k: v for k, v in options.items() if k in taken[name]}) for name in names]
+
+
+def _workers(arguments: Namespace, threads: int) -> int:
+    if arguments.workers is not None:
+        return whole_number("workers", arguments.workers)
+    process = psutil.Process()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+    return max(1, cores // threads)
+
+
+def _new_folder(objective: str) -> Path:
+    stem = re.split(r"[^\w-]", objective)[0]
+    return next(folder for number in count(1) if not (folder := Path("runs", f"{stem}-{number}")).exists())
+
+
+def _conduct(work: Callable[[], Study], folder: Path) -> int:
+    again = f"hpo resume {shlex.quote(str(folder))}"
+    try:
+        study = work()
+    except ObjectiveError as error:
+        print(f"hpo: error: {error}", file=sys.stderr)
+        print(f"If only part of the space fails, `{again}` goes on regardless.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as stop:
+        if (folder / NAME).exists():
+            stop.add_note(f"Everything so far is kept. Go on with: {again}")
+        raise
+    display.results(study, folder)
+    return 0

@@ -1,0 +1,1 @@
+"""Finding objectives and strategies by name, and moving their code between processes."""

@@ -1,0 +1,124 @@
+"""From a name, `module:name` or `file.py:name`, with options after commas, to an objective or a strategy."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.metadata import EntryPoint
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from hpo.contracts import Problem, Strategy
+from hpo.loading import plugins
+from hpo.loading.code import SourceFile
+from searchspaces.errors import UsageError, unknown
+from searchspaces.objective import Objective, as_objective
+from searchspaces.options import bind_options, parse_assignments
+
+if TYPE_CHECKING:
+    from searchspaces.environment import SearchEnv
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A strategy with its options, under the name that the leaderboard shows."""
+
+    name: str
+    build: Callable[[Problem], Strategy]
+    spec: str | None = None
+
+
+def _resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[str, str]]:
+    """The object that `spec` names, its module, its short name and its options."""
+    target, *assignments = re.split(r",(?=\s*[\w-]+\s*=)", spec)
+    place, colon, name = target.strip().rpartition(":")
+    options = parse_assignments(assignments)
+    if name.endswith(".py"):
+        raise UsageError(f"Say which name in the file to use, as {target}:NAME.")
+    if place.endswith(".py"):
+        module = SourceFile.read(Path(place).expanduser()).load()
+        if not hasattr(module, name):
+            defined = [
+                n for n, v in vars(module).items() if not n.startswith("_") and not inspect.ismodule(v)
+            ]
+            raise unknown(f"name in {place}:", name, defined)
+        return getattr(module, name), module, name, options
+    if colon and not re.fullmatch(r"[\w.]+:[\w.]+", target):
+        raise UsageError(f"{target!r} is neither file.py:name nor module:name.")
+    if colon and "" not in sys.path:
+        sys.path.append("")
+    entry = EntryPoint(target, target, f"hpo.{kind}") if colon else plugins.find(kind, name)
+    return plugins.load(entry), sys.modules[entry.module], name, options
+
+
+def load_strategy(strategy: Any, name: str | None = None) -> Contender:
+    """A strategy from its name, or from its class (a `functools.partial` of it sets options)."""
+    if isinstance(strategy, Contender):
+        return strategy
+    if isinstance(strategy, str):
+        build, _, title, options = _resolve("strategies", strategy)
+    elif isinstance(strategy, partial):
+        build, title, options = strategy.func, strategy.func.__name__, strategy.keywords
+    else:
+        build, title, options = strategy, getattr(strategy, "__name__", repr(strategy)), {}
+    if not callable(build) or (
+        inspect.isclass(build) and not (hasattr(build, "ask") and hasattr(build, "tell"))
+    ):
+        raise UsageError(f"{title} is not a strategy. Give a name, or a class with ask() and tell(result).")
+    return Contender(
+        name or _label(title, options),
+        partial(build, **bind_options(build, options, title, skip=1)),
+        strategy if isinstance(strategy, str) else None,
+    )
+
+
+def _label(name: str, options: Mapping[str, Any]) -> str:
+    return ",".join([name, *(f"{key}={getattr(value, '__name__', value)}" for key, value in options.items())])
+
+
+def option_names(name: str) -> set[str]:
+    """The options that an objective takes."""
+    found = _resolve("objectives", name)[0]
+    return set(plugins.options_of("objectives", found)) | (set() if plugins.is_factory(found) else {"metric"})
+
+
+def load_objective(name: str, /, **options: Any) -> Objective:
+    """The objective registered as `name`, or at `file.py:name` or `module:name`.
+
+    The name may be an objective object or its class, or a function or trainer class whose file also
+    defines `space` and, where needed, `direction`, `max_steps` and `metric`.
+    """
+    found, module, title, inline = _resolve("objectives", name)
+    given, form = options | inline, {}
+    if plugins.is_factory(found):
+        found = found(**bind_options(found, given, title))
+    else:
+        form["metric"] = given.pop("metric", None)
+        if inspect.isfunction(found):
+            bound = bind_options(found, given, title, skip=1)
+            found = partial(found, **bound) if bound else found
+        elif given:
+            raise unknown(f"{title} option", next(iter(given)), ["metric"])
+    if not hasattr(found, "space"):
+        stepwise = inspect.isclass(found) or hasattr(found, "start")
+        for attribute in ("space", "direction", "metric", *["max_steps"] * stepwise):
+            form[attribute] = form.get(attribute) or getattr(module, attribute, None)
+    objective = as_objective(found, **form)
+    options = {key: str(value) if isinstance(value, Path) else value for key, value in options.items()}
+    nameable = all(value is None or isinstance(value, str | int | float) for value in options.values())
+    return replace(
+        objective,
+        name=_label(title, inline),
+        spec=name if nameable else None,
+        options=options if nameable else {},
+    )
+
+
+def load_env(name: str, **options: Any) -> "SearchEnv":
+    """What `gymnasium.make("hpo/NAME-v0", **options)` builds."""
+    from searchspaces.environment import SearchEnv
+
+    return SearchEnv(load_objective(name, **options))

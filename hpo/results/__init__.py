@@ -1,0 +1,1 @@
+"""What a study found: trials, runs, the leaderboard and their tables."""

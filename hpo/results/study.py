@@ -1,0 +1,101 @@
+"""A study's results, and the three tables of its folder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from hpo.results.ledger import Trial
+from hpo.results.run import Run
+from hpo.results.tables import Row, Table
+from hpo.store.database import Store
+from hpo.store.settings import Settings
+from searchspaces.space import Space
+
+
+@dataclass(eq=False)
+class Study:
+    """The `runs` that have results, and the `leaderboard` made of them."""
+
+    settings: Settings = field(repr=False)
+    runs: list[Run] = field(repr=False)
+    folder: Path | None
+
+    @classmethod
+    def read(cls, store: Store, spaces: Mapping[str, Space] | None = None) -> "Study":
+        """What `store` holds. Without the live `spaces`, a choice that was an object is given by its name."""
+        with store.snapshot():
+            settings, runs = store.settings(), []
+            for objective in settings.objectives:
+                space = spaces[objective.name] if spaces else Space.from_description(objective.space)
+                for run_id in settings.run_ids(objective):
+                    segments, summary = store.segments(run_id), store.summary(run_id)
+                    if segments or summary.reason:
+                        runs.append(Run(run_id, objective, space, segments, summary))
+        return cls(settings, runs, store.folder)
+
+    @cached_property
+    def leaderboard(self) -> Table:
+        from hpo.results.leaderboard import leaderboard
+
+        return leaderboard(self.runs)
+
+    @property
+    def run_table(self) -> Table:
+        return Table(map(_run_row, self.runs))
+
+    @property
+    def trial_table(self) -> Table:
+        return Table(trial_row(run, trial) for run in self.runs for trial in run.trials)
+
+    def write_tables(self, folder: Path) -> None:
+        self.leaderboard.to_csv(folder / "leaderboard.csv")
+        self.run_table.to_csv(folder / "runs.csv")
+        self.trial_table.to_csv(folder / "trials.csv")
+
+
+def load_study(folder: str | Path) -> Study:
+    """The results in a study's folder, even while it runs. None of the study's code is run."""
+    with Store.open(Path(folder), write=False) as store:
+        return Study.read(store)
+
+
+def _parameters(trial: Trial | None) -> Row:
+    return (
+        {f"param_{name}": "None" if value is None else value for name, value in trial.config.items()}
+        if trial
+        else {}
+    )
+
+
+def _run_row(run: Run) -> Row:
+    return {
+        **run.id._asdict(),
+        "best_value": run.best and run.best.value,
+        "test_value": run.test_value,
+        "trials": len(run.trials),
+        "steps": run.steps,
+        "repeats": run.repeats,
+        "seconds": round(run.seconds, 3),
+        "cost": run.cost,
+        "failed": run.failed,
+        "best_trial": run.best and run.best.number,
+        "reason": run.reason,
+        **_parameters(run.best),
+        **{f"test_{name}": value for name, value in run.test.items() if name not in ("value", "roc_curve")},
+    }
+
+
+def trial_row(run: Run, trial: Trial) -> Row:
+    return {
+        **run.id._asdict(),
+        "trial": trial.number,
+        "status": trial.status,
+        "value": trial.value,
+        "steps": trial.steps,
+        "seconds": round(trial.seconds, 6),
+        "cost": trial.cost,
+        "reason": trial.reason.strip().rpartition("\n")[2],
+        **_parameters(trial),
+        **{f"metric_{name}": value for name, value in trial.metrics.items()},
+    }

@@ -1,0 +1,1 @@
+"""The one loop: budgets, seeds, repeats, failures and replay."""

@@ -1,0 +1,171 @@
+"""The door: checks a study's arguments and turns them into its settings."""
+
+import math
+import platform
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hpo.contracts import Budget
+from hpo.loading.code import code_hash
+from hpo.loading.registry import Contender
+from hpo.store.settings import ObjectiveSettings, Settings, StrategySettings
+from searchspaces.errors import UsageError
+from searchspaces.objective import Objective
+
+DEFAULT_TRIALS = 100
+DEFAULT_TRAININGS = 20
+"""A stepwise objective's default budget is the cost of this many average trainings."""
+LIMITS = {"workers": 1024, "parallel": 10_000, "threads": 1024, "seeds": 100_000}
+
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_LIBRARIES = "hpo-arena numpy scipy numba scikit-learn torch optuna deap pyswarms stable-baselines3".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A study's settings, and the live code that they describe."""
+
+    settings: Settings
+    objectives: Sequence[Objective]
+    contenders: Sequence[Contender]
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    most = LIMITS.get(name, 2**53)
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or value % 1 != 0
+        or not least <= float(value) <= most
+    ):
+        wanted = f"from {least} to {most:,}" if name in LIMITS else f"{least} or more"
+        raise UsageError(f"{name} must be a whole number, {wanted}, not {value!r}.")
+    return int(float(value))
+
+
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise UsageError(f"{name} must be a number above 0, not {value!r}.")
+    return float(value)
+
+
+def seconds(name: str, value: float | str | None) -> float | None:
+    """A duration given in seconds, or as text such as `90s`, `30m` or `1h30m`."""
+    if isinstance(value, str):
+        part = r"(\d+\.?\d*|\.\d+) ?(min|[smhd]|$) ?"
+        if not re.fullmatch(f"(?:{part})+", text := value.strip().lower()):
+            raise UsageError(f"{name} must be a duration such as 90s, 30m or 2h, not {value!r}.")
+        value = sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text))
+    return None if value is None else positive(name, value)
+
+
+def budget_of(trials: int | None, steps: int | None, cost: float | None) -> Budget:
+    return Budget(
+        None if trials is None else whole_number("trials", trials),
+        None if steps is None else whole_number("steps", steps),
+        None if cost is None else positive("cost", cost),
+    )
+
+
+def seed_list(seeds: int | Iterable[int]) -> list[int]:
+    """A count stands for the seeds from 0 up."""
+    if not isinstance(seeds, Iterable) or isinstance(seeds, str):
+        return list(range(whole_number("seeds", seeds)))
+    return [whole_number("seed", seed, least=0) for seed in seeds]
+
+
+def _default_budget(objective: Objective) -> Budget:
+    if objective.max_steps == 1:
+        return Budget(trials=DEFAULT_TRIALS)
+    rng = np.random.default_rng(0)
+    configs = [objective.space.sample(rng) for _ in range(256)]
+    mean = sum(objective.steps(config) * objective.cost(config) for config in configs) / len(configs)
+    return Budget(cost=float(f"{DEFAULT_TRAININGS * mean:.4g}"))
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {name: version(name) for name in _LIBRARIES}
+    return {
+        "python": platform.python_version(),
+        "platform": f"{platform.system()} {platform.machine()}",
+    } | found
+
+
+def describe_objective(objective: Objective, budgets: list[Budget]) -> ObjectiveSettings:
+    notes = getattr(objective, "notes", [])
+    return ObjectiveSettings(
+        objective.name,
+        objective.spec,
+        dict(objective.options),
+        objective.space.describe(),
+        objective.direction,
+        objective.max_steps,
+        objective.metric,
+        code_hash(objective.source),
+        str(getattr(objective, "fingerprint", "")),
+        [notes] if isinstance(notes, str) else list(map(str, notes)),
+        budgets,
+    )
+
+
+def describe_strategy(contender: Contender) -> StrategySettings:
+    return StrategySettings(contender.name, contender.spec, code_hash(contender.build))
+
+
+def make_plan(
+    objectives: Sequence[Objective],
+    contenders: Sequence[Contender],
+    seeds: list[int],
+    budget: Budget,
+    time: float | str | None,
+    parallel: int,
+    threads: int,
+    trial_timeout: float | str | None,
+) -> Plan:
+    names: dict[str, Sequence[object]] = {
+        "objective": [objective.name for objective in objectives],
+        "strategy": [contender.name for contender in contenders],
+        "seed": seeds,
+    }
+    for kind, listed in names.items():
+        if not listed:
+            raise UsageError(f"A study needs at least one {kind}.")
+        name, times = Counter(listed).most_common(1)[0]
+        if times > 1:
+            raise UsageError(f"The {kind} {name!r} is given twice. Drop one, or give them different names.")
+    unlimited = budget == Budget() and time is None
+    settings = Settings(
+        [describe_objective(o, [_default_budget(o) if unlimited else budget]) for o in objectives],
+        [describe_strategy(contender) for contender in contenders],
+        seeds,
+        seconds("time", time),
+        whole_number("parallel", parallel),
+        whole_number("threads", threads),
+        seconds("trial_timeout", trial_timeout),
+        str(Path.cwd()),
+        [versions()],
+    )
+    return Plan(settings, objectives, contenders)
+
+
+def raise_budget(objective: ObjectiveSettings, wanted: Budget) -> ObjectiveSettings:
+    """`objective` with the limits of `wanted` in place of its present ones."""
+    present = objective.budgets[-1]
+    changes = {unit: amount for unit, amount in asdict(wanted).items() if amount is not None}
+    for unit, amount in changes.items():
+        if getattr(present, unit) is None:
+            raise UsageError(f"This study has no limit on {unit} to raise. Its budget is {present}.")
+        if amount < getattr(present, unit):
+            raise UsageError(f"The budget is already {present}. Give the new total, which cannot be lower.")
+    raised = replace(present, **changes)
+    return objective if raised == present else replace(objective, budgets=[*objective.budgets, raised])

@@ -1,0 +1,79 @@
+"""The live line on standard error: how much is done, the best so far and the time left."""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from datetime import timedelta
+from time import monotonic
+
+from hpo.runner.driver import Driver
+from hpo.runner.scheduler import Scheduler
+from hpo.store.settings import Settings
+
+
+class Progress:
+    """Redraws one line on a terminal; into a log, it prints a line every ten seconds. It starts no thread."""
+
+    def __init__(self, settings: Settings, scheduler: Scheduler, enabled: bool) -> None:
+        self._settings, self._scheduler, self._enabled = settings, scheduler, enabled
+        self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self._runs = len(scheduler.waiting)
+        self._began = self._next = monotonic()
+        self._replayed: float | None = None
+        self._trials, self._best = 0, dict[str, tuple[float, float]]()
+        self._watched: set[Driver] = set()
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._enabled and self._live:
+            self._draw("")
+
+    def show(self, active: Sequence[Driver]) -> None:
+        if not self._enabled:
+            return
+        self._watched.update(active)
+        if (now := monotonic()) < self._next:
+            return
+        self._next = now + (0.2 if self._live else 10)
+        for driver in list(self._watched):
+            if (best := driver.ledger.best) and best.value is not None:
+                entry = driver.ledger.loss(best), best.value
+                self._best[driver.id.objective] = min(entry, self._best.get(driver.id.objective, entry))
+            if driver not in active:
+                self._watched.remove(driver)
+                self._trials += len(driver.ledger.trials)
+        done = (len(self._scheduler.finished) + sum(map(self._share, active))) / self._runs
+        if self._replayed is None:
+            self._replayed, self._began = done, now
+        left = (now - self._began) * (1 - done) / (done - self._replayed) if done > self._replayed else None
+        bests = [
+            f"{name} " * (len(self._best) > 1) + f"{value:.6g}" for name, (_, value) in self._best.items()
+        ]
+        parts = [
+            f"{done:4.0%} done",
+            *[f"{len(self._scheduler.finished)}/{self._runs} runs"] * (self._runs > 1),
+            f"{self._trials + sum(len(driver.ledger.trials) for driver in active)} trials",
+            f"{'?' if left is None else timedelta(seconds=round(left))} left",
+            f"best {', '.join(bests) or 'none yet'}",
+        ]
+        self._draw(" | ".join(parts))
+
+    def _share(self, driver: Driver) -> float:
+        """How far a run is towards the nearest of its limits."""
+        referee = driver.referee
+        budget = next(o.budgets[-1] for o in self._settings.objectives if o.name == driver.id.objective)
+        owed = [(segment.last - segment.reached, segment.step_cost) for segment in referee.running.values()]
+        spent = [
+            (len(driver.ledger.trials), budget.trials),
+            (referee.steps - sum(steps for steps, _ in owed), budget.steps),
+            (referee.cost - sum(steps * cost for steps, cost in owed), budget.cost),
+            (driver.elapsed, self._settings.time),
+        ]
+        return min(1, max(amount / limit for amount, limit in spent if limit))
+
+    def _draw(self, line: str) -> None:
+        width = shutil.get_terminal_size().columns - 1
+        sys.stderr.write(f"\r{line[:width]:{width}}\r" if self._live else line + "\n")
+        sys.stderr.flush()

@@ -1,0 +1,69 @@
+"""Pickled trainers of one run, by trial and step.
+
+They only save time: a trial whose checkpoint is gone is trained again up to that step, with the same result.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from hpo.store.files import replacing
+from hpo.store.settings import RunId
+from searchspaces.randomness import derive_seed
+
+Mark = tuple[int, int]
+
+
+def folder_name(run: RunId) -> str:
+    """A safe and distinct file name for a run, such as `cnn1d-tpe-0`."""
+    name = "-".join(map(str, run))
+    safe = re.sub(r"[^a-z0-9-]", "_", name.lower())[:80]
+    return name if safe == name else f"{safe}-{derive_seed(*run):08x}"
+
+
+class Checkpoints:
+    """Files in `folder`, or bytes in memory if there is none."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._memory: dict[Mark, bytes] = {}
+        self.sizes: dict[Mark, int] = {}
+        for path in list(folder.glob("*")) if folder else []:
+            if match := re.fullmatch(r"(\d+)-(\d+)\.pickle", path.name):
+                self.sizes[int(match[1]), int(match[2])] = path.stat().st_size
+            elif path.suffix == ".part":
+                path.unlink()
+
+    def _path(self, mark: Mark) -> Path | None:
+        return self._folder and self._folder / f"{mark[0]}-{mark[1]}.pickle"
+
+    def get(self, mark: Mark) -> bytes | None:
+        if mark in self.sizes and (path := self._path(mark)):
+            with contextlib.suppress(FileNotFoundError):
+                return path.read_bytes()
+        return self._memory.get(mark)
+
+    def put(self, mark: Mark, state: bytes) -> None:
+        if path := self._path(mark):
+            with replacing(path) as draft:
+                draft.write_bytes(state)
+        else:
+            self._memory[mark] = state
+        self.sizes[mark] = len(state)
+
+    def retain(self, needed: Iterable[Mark], wanted: Iterable[Mark], room: int) -> None:
+        """Keep the `needed`, and the first of the `wanted` that fit in `room` bytes. Delete the rest."""
+        keep = set(needed)
+        for mark in wanted:
+            if (room := room - self.sizes.get(mark, 0)) < 0:
+                break
+            keep.add(mark)
+        for mark in self.sizes.keys() - keep:
+            del self.sizes[mark]
+            self._memory.pop(mark, None)
+            if path := self._path(mark):
+                path.unlink(missing_ok=True)
+        if self._folder and not self.sizes:
+            with contextlib.suppress(OSError):
+                self._folder.rmdir()
