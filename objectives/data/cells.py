@@ -1,0 +1,114 @@
+"""What a column's cells mean: numbers, missing values or categories."""
+
+import numpy as np
+import polars as pl
+
+from objectives.data.columns import Column
+from searchspaces.errors import UsageError
+
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "\\n"})
+"""Missing in any column, in any letter case."""
+_NO_NUMBER = r"(?i)^([-.*\u2013\u2014]*|none|nil|missing|#[a-z/0]+[!?])$"
+"""Missing among numbers, though a value among words: '-' is a service, and 'none' an answer."""
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def spell(number: float) -> str:
+    return "" if np.isnan(number) else repr(float(number) + 0.0).removesuffix(".0")
+
+
+def words(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct cells as trimmed text, with '' for missing, and each cell's index among them."""
+    if cells.dtype.is_nested() or cells.dtype == pl.Object:
+        raise UsageError(f"Column {cells.name!r} holds lists or objects. Leave it out with drop.")
+    text = (cells.dt.to_string() if cells.dtype.is_temporal() else cells.cast(pl.String)).fill_null("")
+    found = text.unique(maintain_order=True)
+    codes = text.cast(pl.Enum(found)).to_physical().to_numpy()
+    found = found.str.normalize("NFKC").str.strip_chars()
+    return found.set(found.str.to_lowercase().is_in(list(MISSING)), ""), codes
+
+
+def numbers(text: pl.Series, decimal: str) -> np.ndarray:
+    """`text` as float64, with NaN for what is no number. `decimal` settles 1,234 and 1.234."""
+    plain = text.cast(pl.Float64, strict=False)
+    if decimal == "." and not plain.has_nulls():
+        return plain.to_numpy()
+    cell = (
+        pl.first()
+        .str.to_lowercase()
+        .replace({"true": "1", "false": "0"})
+        .str.replace_all("\u2212", "-", literal=True)
+        .str.replace_all(r"^(-?)[$€£¥] ?| ?[$€£¥%]$", "${1}")
+        .str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,' ]*\d)-$", "-${1}${2}")
+    )
+    group = r"[., ']" if decimal == "," else r"[, ']"
+    grouped = rf"^[-+]?[1-9]\d{{0,2}}({group.replace(decimal, '')}\d{{3}})+(\{decimal}\d+)?$"
+    ungrouped = cell.str.replace_all(group.replace(decimal, ""), "")
+    cell = pl.when(cell.str.contains(grouped)).then(ungrouped).otherwise(cell)
+    parsed = cell.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return text.to_frame().select(parsed).to_series().to_numpy()
+
+
+class Cells:
+    """Collects one column batch by batch. Whether it is numeric can be decided once all of it is seen."""
+
+    def __init__(self) -> None:
+        self._numbers, self._dtype = bytearray(), np.dtype(np.float32)
+        self._words: dict[str, int] = {}
+        self._word_batches: list[tuple[int, np.ndarray]] = []  # First row; codes, -1 at numbers.
+        self._word_count = 0
+
+    def add(self, cells: pl.Series, decimal: str) -> None:
+        if cells.dtype.is_numeric():
+            self._append(cells.cast(pl.Float64).to_numpy())
+            return
+        text, codes = words(cells)
+        values = numbers(text, decimal)
+        if (is_word := np.isnan(values)).any():
+            known = np.full(len(text), -1, np.int32)
+            known[is_word] = [self._words.setdefault(word, len(self._words)) for word in text.filter(is_word)]
+            self._word_batches.append((len(self._numbers) // self._dtype.itemsize, known[codes]))
+            self._word_count += int((is_word & ~text.str.contains(_NO_NUMBER).to_numpy())[codes].sum())
+        self._append(values[codes])
+
+    def _append(self, values: np.ndarray) -> None:
+        with np.errstate(over="ignore"):
+            stored = values.astype(self._dtype)
+        if (
+            self._dtype == np.float32
+            and (differs := stored != values).any()
+            and not np.isnan(values[differs]).all()
+        ):
+            self._numbers = bytearray(np.frombuffer(self._numbers, np.float32).astype(np.float64).data)
+            self._dtype, stored = np.dtype(np.float64), values.copy()
+        stored += 0  # -0.0 becomes 0.0.
+        if len(stored) and not -_LARGEST <= stored.min() <= stored.max() <= _LARGEST:
+            stored[~(np.abs(stored) <= _LARGEST)] = np.nan
+        self._numbers += stored.data
+
+    def strays(self) -> list[str]:
+        """The cells that are no numbers."""
+        return [word for word in self._words if word]
+
+    def is_numeric(self) -> bool:
+        if not self._word_count:
+            return True
+        values = np.frombuffer(self._numbers, self._dtype)
+        values = values[~np.isnan(values)]
+        many_numbers = len(np.unique(values[:: len(values) // 10_000 + 1])) > 10
+        if self._word_count > len(values):
+            return many_numbers and len(self._words) <= 5
+        # A few numbers beside a frequent word are categories: 2, 3, 4 and '5 or more'.
+        return many_numbers or self._word_count < max(5, len(values) / 5)
+
+    def column(self, numeric: bool) -> Column:
+        values = np.frombuffer(self._numbers, self._dtype)
+        if numeric:
+            return Column(values)
+        codes = np.full(len(values), -1, np.int32)
+        for start, batch in self._word_batches:
+            codes[start : start + len(batch)] = batch
+        found, which = np.unique(values[codes < 0], return_inverse=True)
+        spelled = [self._words.setdefault(spell(number), len(self._words)) for number in found]
+        codes[codes < 0] = np.array(spelled, np.int32)[which]
+        return Column(codes, tuple(self._words))

@@ -1,0 +1,237 @@
+"""From sources to one cleaned table, with an account of everything that was dropped or replaced."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from objectives.data import leaks, limits
+from objectives.data.cache import text_hash
+from objectives.data.cells import Cells, words
+from objectives.data.columns import Column
+from objectives.data.declarations import Layout, layouts, recognise
+from objectives.data.encode import Encoder
+from objectives.data.labels import classify, tidy
+from objectives.data.locate import Sources, items
+from objectives.data.names import USUAL_TARGETS, Names, some
+from objectives.data.options import DataOptions
+from objectives.data.read import Part, parts
+from searchspaces.errors import UsageError
+
+_QUANTITY = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d_][^\d\s]{0,5}")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, Column]
+    labels: Column
+    target: str
+    training: int
+    """How many rows came from the training data. Those of a separate test file follow them."""
+    layout: Layout | None
+    dropped: dict[str, str]
+    notes: list[str]
+
+    def fingerprint(self) -> str:
+        """A hash of the cleaned values, whatever the columns' names and order."""
+        classes = tuple(name.casefold() for name in self.labels.categories or ())
+        digests = sorted(column.digest() for column in self.columns.values())
+        return text_hash(digests, Column(self.labels.values, classes).digest(), self.training)
+
+    def problem(self, pooled: bool) -> str | None:
+        """Why nothing can be trained on this table, if that is so."""
+        present = np.flatnonzero(np.bincount(self.labels.values[: None if pooled else self.training]))
+        if len(present) < 2:
+            name = (self.labels.categories or ())[present[0]]
+            return (
+                f"The target {self.target!r} has only one class, {name!r}. "
+                "Add rows of another class, or choose another target."
+            )
+        if not self.columns:
+            reasons = some(f"{name} ({reason})" for name, reason in self.dropped.items()) or "nothing"
+            return f"No column is left to learn from, after dropping {reasons}. The option keep restores one."
+        return None
+
+
+def clean(sources: Sources, options: DataOptions) -> Table:
+    """Read the sources. The test file has no say in which columns are kept, or in what they hold."""
+    named = options.target if isinstance(options.target, str) else None
+    expected = [named] if named else USUAL_TARGETS
+    remaining = parts(sources.train, [name for name in expected if not name.isdigit()])
+    first = next(remaining)
+    layout, names = recognise(first.columns, layouts()), Names(first.columns)
+    target, task = _target(first, layout, named, options.task)
+    kept = {names.require(name, "column to keep") for name in options.keep}
+    dropped = {name: reason for name, reason in _known_drops(first, layout).items() if name not in kept}
+    dropped |= {names.require(name, "column to drop"): "on request" for name in options.drop}
+    if dropped.pop(target, None) == "on request":
+        raise UsageError(f"{target!r} is the target, so it cannot be in drop.")
+
+    skipped: Counter[str] = Counter()
+    features = [name for name in first.columns if name != target and name not in dropped]
+    cells, labels = _collect(chain([first], remaining), features, target, layout, skipped)
+    columns = {name: cells[name].column(cells[name].is_numeric()) for name in features}
+    training = len(labels.values)
+    _check_labels(target, labels)
+    spellings = (labels, classify(labels, training, task, layout)[0])
+    for name in (name for name in features if name not in kept):
+        reasons = (leaks.by_values(name, columns[name], target, spelling) for spelling in spellings)
+        if reason := _useless(name, columns) or next(filter(None, reasons), None):
+            dropped[name] = reason
+    columns = {name: column for name, column in columns.items() if name not in dropped}
+    strays = dict.fromkeys(
+        chain(*(cells[name].strays()[:3] for name in columns if not columns[name].categories))
+    )
+    del cells
+
+    if sources.test:
+        test_parts = parts(sources.test, [name for name in [target, *columns] if not name.isdigit()])
+        cells, test_labels = _collect(test_parts, list(columns), target, layout, skipped)
+        labels = labels.followed_by(test_labels)
+        for name, column in columns.items():
+            columns[name] = column.followed_by(cells.pop(name).column(column.categories is None))
+    labels, merged = classify(labels, training, task, layout)
+    dropped = {name: dropped[name] for name in first.columns if name in dropped}
+    notes = [*_account(dropped, skipped, columns, strays), *merged]
+    return Table(columns, labels, target, training, layout, dropped, notes)
+
+
+def encoded_batches(encoder: Encoder, data: Any) -> Iterator[np.ndarray]:
+    """The rows of a file, folder or DataFrame as a model's inputs: in order, and in bounded memory.
+
+    Columns may come in any order, and those that the encoder does not read are ignored.
+    """
+    numeric = encoder.inputs()
+    for part in parts(items(data), [name for name in numeric if not name.isdigit()]):
+        found = _find(part, numeric)
+        for batch in part.batches(()):
+            columns = {}
+            for name, theirs in found.items():
+                cells = Cells()
+                cells.add(batch[theirs], part.decimal)
+                columns[name] = cells.column(numeric[name])
+            yield encoder.transform(columns, np.arange(batch.height))
+
+
+def _target(part: Part, layout: Layout | None, named: str | None, task: str | None) -> tuple[str, str | None]:
+    """The label column, and the task: binary for an intrusion set unless a finer label is named."""
+    names = Names(part.columns)
+    target = names.require(named, "target column") if named else None
+    if layout:
+        task = task or ("binary" if target in (None, names.find(*layout.binary)) else "multiclass")
+        usual = layout.binary if task == "binary" else layout.multiclass
+        target = target or names.find(*usual) or part.target
+    else:
+        target = target or part.target or names.find(*USUAL_TARGETS)
+    if target is None:
+        raise UsageError(
+            f"Which column of {part.name} is the label? Name it with --set target=NAME, or target= in Python. "
+            f"The columns are {some(part.columns[::-1], 30)}."
+        )
+    return target, task
+
+
+def _known_drops(part: Part, layout: Layout | None) -> dict[str, str]:
+    """The columns that go by their name alone, with the reasons."""
+    dropped = {name: reason for name in part.columns if (reason := leaks.by_name(name))}
+    if layout:
+        names = Names(part.columns)
+        for reason, declared in (
+            ("identifier", layout.identifiers),
+            ("derived from the label", layout.derived),
+            ("another label", layout.binary + layout.multiclass),
+        ):
+            dropped |= dict.fromkeys(filter(None, map(names.find, declared)), reason)
+    return dropped
+
+
+def _find(part: Part, wanted: Iterable[str]) -> dict[str, str]:
+    names = Names(part.columns)
+    found = {name: names.find(name) or "" for name in wanted}
+    if absent := [repr(name) for name, theirs in found.items() if not theirs]:
+        raise UsageError(
+            f"Column {some(absent)} is missing from {part.name}, which has {some(part.columns)}. "
+            "Every file needs the columns that are trained on."
+        )
+    return found
+
+
+def _collect(
+    tables: Iterable[Part], features: list[str], target: str, layout: Layout | None, skipped: Counter[str]
+) -> tuple[dict[str, Cells], Column]:
+    """The features and labels of the rows that have a label. `skipped` counts the others."""
+    cells = {name: Cells() for name in features}
+    spellings, labels, rows = {"": -1}, [], 0
+    for part in tables:
+        aliases = layout.binary if layout and layout.binary == layout.multiclass else ()
+        label = Names(part.columns).find(target, *aliases) or part.target or _find(part, [target])[target]
+        found = _find(part, features)
+        for batch in part.batches([label]):
+            text, which = words(batch[label])
+            tidied = [spellings.setdefault(tidy(word, layout), len(spellings) - 1) for word in text]
+            limits.check(
+                f"The target {target!r}", len(spellings) - 1, "classes", "Choose a column of class labels."
+            )
+            codes = np.array(tidied, np.int32)[which]
+            if unlabelled := int((codes < 0).sum()):
+                skipped["unlabelled"] += unlabelled
+                batch, codes = batch.filter(codes >= 0), codes[codes >= 0]
+            rows += len(codes)
+            limits.check_shape(part.name, rows, len(features))
+            labels.append(codes)
+            for name, theirs in found.items():
+                cells[name].add(batch[theirs], part.decimal)
+        skipped += part.skipped
+    if not rows:
+        cause = f"no rows with a value in {target!r}" if skipped["unlabelled"] else "no rows"
+        raise UsageError(f"There are {cause} in {part.name}.")
+    return cells, Column(np.concatenate(labels), tuple(spellings)[1:])
+
+
+def _check_labels(target: str, labels: Column) -> None:
+    found, rows = labels.categories or (), len(labels.values)
+    fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d+", label)) for label in found)
+    if len(found) > max(leaks.EVIDENCE, 0.8 * rows) or fractions > leaks.EVIDENCE:
+        raise UsageError(
+            f"The target {target!r} has {len(found):,} different values in {rows:,} rows ({some(found, 3)}), "
+            "so it is a measurement or an id. Choose a column of class labels."
+        )
+
+
+def _useless(name: str, columns: Mapping[str, Column]) -> str | None:
+    """Why a column adds nothing, if it does not. Raises if it holds quantities that cannot be read."""
+    column, original = columns[name], re.sub(r"\.\d+$", "", name)
+    if original != name and original in columns and columns[original].digest() == column.digest():
+        return f"repeat of {original}"
+    if column.categories is None:
+        return "empty" if np.isnan(column.values[0]) and np.isnan(column.values).all() else None
+    quantities = [word for word in column.categories[:200] if _QUANTITY.fullmatch(word)]
+    if len(quantities) > max(leaks.EVIDENCE, 0.9 * len(column.categories[:200])):
+        raise UsageError(
+            f"Column {name!r} holds numbers with units, such as {quantities[0]!r}. "
+            "Remove the units, or name the column in drop, or in keep to read it as categories."
+        )
+    return None
+
+
+def _account(
+    dropped: Mapping[str, str], skipped: Counter[str], columns: Mapping[str, Column], strays: Iterable[str]
+) -> Iterator[str]:
+    for reason in dict.fromkeys(dropped.values()):
+        yield f"Dropped {some((name for name in dropped if dropped[name] == reason), 12)}: {reason}."
+    if skipped:
+        yield f"Skipped rows: {', '.join(f'{count:,} {kind}' for kind, count in sorted(skipped.items()))}."
+    numeric = {name: column.values for name, column in columns.items() if column.categories is None}
+    gaps = +Counter({name: int(np.count_nonzero(np.isnan(values))) for name, values in numeric.items()})
+    if gaps:
+        examples = some((repr(word[:20]) for word in strays), 4)
+        yield (
+            f"Imputed {gaps.total():,} missing, infinite or unreadable numbers{examples and f' ({examples})'}: "
+            f"{some((f'{count:,} in {name}' for name, count in gaps.most_common()), 4)}."
+        )
+    if garbled := [name for name, column in columns.items() if "\ufffd" in "".join(column.categories or ())]:
+        yield f"Replaced bytes that are not UTF-8 in {some(garbled)}."

@@ -1,0 +1,128 @@
+"""From the options `data` and `test_data` to files, or to tables in memory."""
+
+import os
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from objectives.data import limits
+from objectives.data.cache import cache_folder
+from objectives.data.declarations import Dataset, datasets
+from objectives.data.fetch import fetch
+from objectives.data.names import key, some
+from objectives.data.options import DataOptions
+from searchspaces.errors import UsageError
+
+TABLE_SUFFIXES = {".csv", ".tsv", ".arff", ".parquet", ".pq", ".gz", ".bz2", ".xz", ".zip"}
+PLAIN_SUFFIXES = {".txt", ".data", ".log"}
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where the rows are. Each item is a `Path` or a table in memory."""
+
+    train: list[Any]
+    test: list[Any]
+    notes: tuple[str, ...] = ()
+
+
+def locate(options: DataOptions) -> Sources:
+    """The rows that the options' split needs, downloaded first if they must and can be."""
+    data, wants_test = options.data, options.split in ("official", "pooled")
+    if not isinstance(options.target, str | None):
+        if isinstance(data, str | os.PathLike | tuple):
+            raise UsageError("target must be a column's name, unless data is a DataFrame or an array.")
+        data = (data, options.target)
+    sources = _sources(data, wants_test and options.test_data is None)
+    if options.test_data is not None:
+        if options.split == "random":
+            raise UsageError("split=random would ignore test_data. Leave one out, or use split=pooled.")
+        sources = replace(sources, test=items(options.test_data))
+    if wants_test and not sources.test:
+        raise UsageError(
+            f"split={options.split} needs a training file and a test file, and there is only one. "
+            "Add the other, give it as test_data, or use split=random."
+        )
+    if options.split == "random":
+        sources = replace(sources, test=[])
+    files = [item for item in sources.train + sources.test if isinstance(item, Path)]
+    limits.check("The data", sum(path.stat().st_size for path in files), "bytes")
+    return sources
+
+
+def items(data: Any) -> list[Any]:
+    """The file `data`, the tables in the folder `data`, or the table in memory."""
+    if not isinstance(data, str | os.PathLike):
+        return [data]
+    path = Path(data).expanduser()
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        names = sorted(datasets())
+        nearest = get_close_matches(str(data).lower(), names, n=1)
+        hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+        raise UsageError(
+            f"There is no file, folder or data set {str(data)!r}. {hint}The data sets are {some(names, 20)}."
+        )
+    files = _matching(path, ("*",))
+    for suffixes in (TABLE_SUFFIXES, PLAIN_SUFFIXES):  # Beside CSV files, a .txt is a README.
+        if tables := [file for file in files if file.suffix.lower() in suffixes]:
+            return tables
+    raise UsageError(f"The folder {path} holds no CSV, TSV, ARFF or Parquet file. Name the file itself.")
+
+
+def named(name: str, dataset: Dataset, wants_test: bool) -> Sources:
+    """A data set's files: from `$HPO_DATA_DIR/name`, else from the cache, which downloads fill."""
+    if dataset.load:
+        return Sources([dataset.load()], [])
+    cached, root = cache_folder() / name, os.environ.get("HPO_DATA_DIR")
+    own = Path(root).expanduser() / name if root else cached
+    sources = _in_folder(own, dataset)
+    if root and sources.train and (sources.test or not wants_test or not dataset.downloads):
+        return sources
+    stored = _in_folder(cached, dataset)
+    if not stored.train or (dataset.test and not stored.test):
+        for download in dataset.downloads:
+            fetch(download, cached)
+        stored = _in_folder(cached, dataset)
+    if not stored.train:
+        raise UsageError(
+            f"{name} is not in {own}, and it cannot be downloaded for you. "
+            f"Get {dataset.source or dataset.train[0]} and put the data in that folder."
+        )
+    return replace(stored, train=sources.train) if root and sources.train else stored
+
+
+def _sources(data: Any, wants_test: bool) -> Sources:
+    if not isinstance(data, str | os.PathLike):
+        return Sources([data], [])
+    known, path = datasets(), Path(data).expanduser()
+    for name, dataset in known.items():
+        if data == name or (key(str(data)) == key(name) and path.name == data and not path.exists()):
+            return named(name, dataset, wants_test)
+    for dataset in known.values():
+        # A publisher's folder also holds subsets and descriptions, which must not be read as more rows.
+        if path.is_dir() and dataset.test and (sources := _in_folder(path, dataset)).train:
+            return sources
+    return Sources(items(data), [])
+
+
+def _in_folder(folder: Path, dataset: Dataset) -> Sources:
+    train, test = _matching(folder, dataset.train), _matching(folder, dataset.test)
+    if not dataset.larger_is_train or not test:
+        return Sources(train, test)
+    if not train:
+        return Sources(test, [], (f"Only {test[0].name} is at hand, so there is no official split.",))
+    if not train[0].match(dataset.train[0]):  # The test file was drawn from these rows.
+        return Sources(train, [])
+    if train[0].read_bytes().count(b"\n") < test[0].read_bytes().count(b"\n"):
+        return Sources(test, train, ("The two files' names are swapped: the longer one is for training.",))
+    return Sources(train, test)
+
+
+def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    for pattern in patterns:
+        if files := [path for path in folder.glob(pattern) if path.is_file() and path.name[0] not in ".~"]:
+            return sorted(files)
+    return []

@@ -1,0 +1,56 @@
+"""The options that choose a table, its label and its split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal
+
+from searchspaces.errors import UsageError, unknown
+
+CHOICES = {
+    "task": (None, "binary", "multiclass"),
+    "split": (None, "official", "random", "pooled"),
+    "duplicates": ("drop", "keep"),
+}
+
+
+@dataclass(kw_only=True, eq=False)
+class DataOptions:
+    """What every model on a table takes. docs/data.md describes each option."""
+
+    data: object = None
+    test_data: object = None
+    target: object = None
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    task: Literal["binary", "multiclass"] | None = None
+    split: Literal["official", "random", "pooled"] | None = None
+    duplicates: Literal["drop", "keep"] = "drop"
+    rows: int | None = None
+    validation_rows: int | None = None
+    split_seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.data is None:
+            raise UsageError(
+                "No data was given. Name a data set or a file: --data nsl-kdd, or data='flows.csv' in Python."
+            )
+        for option, choices in CHOICES.items():
+            if getattr(self, option) not in choices:
+                raise unknown(option, getattr(self, option), filter(None, choices))
+        for option, least in (("rows", 2), ("validation_rows", 1), ("split_seed", 0)):
+            value = getattr(self, option)
+            if value is None and least:
+                continue
+            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+                raise UsageError(f"{option} must be a whole number, {least} or more, not {value!r}.")
+            setattr(self, option, int(value))
+        if isinstance(self.target, Integral):
+            self.target = str(self.target)
+        self.drop, self.keep = _names(self.drop), _names(self.keep)
+
+
+def _names(names: Any) -> tuple[str, ...]:
+    if isinstance(names, str | Integral):
+        return (str(names),)
+    return () if names is None else tuple(map(str, names))

@@ -1,0 +1,317 @@
+"""Files and tables in memory, read in batches by Polars.
+
+A batch's columns are numbers where that was quick and certain, and otherwise still text.
+"""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from objectives.data import limits
+from objectives.data.declarations import Layout, header_for, layouts
+from objectives.data.dialect import Dialect, sniff
+from objectives.data.locate import PLAIN_SUFFIXES, TABLE_SUFFIXES
+from objectives.data.names import distinct
+from searchspaces.errors import UsageError
+
+BLOCK_BYTES = 2**23
+BATCH_CELLS = 2**21
+_DECOMPRESS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file or table. Its batches must be read before the next part is opened."""
+
+    name: str
+    columns: list[str]
+    batches: Callable[[Collection[str]], Iterator[pl.DataFrame]]
+    """Takes the columns that must stay as they are written."""
+    decimal: str = "."
+    target: str | None = None
+    """The label column, where the format says which it is."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Rows that hold no data, by kind; complete once the batches have been read."""
+
+
+def parts(items: Iterable[Any], expected: Collection[str] = ()) -> Iterator[Part]:
+    """The tables in `items`: paths, DataFrames, arrays or `(x, y)`. `expected` names mark a header row."""
+    known = layouts()
+    expected = [*expected, *(name for layout in known for name in layout.signature)]
+    for item in items:
+        if not isinstance(item, Path):
+            frame = as_frame(item)
+            target = frame.columns[-1] if isinstance(item, tuple) else None
+            yield _typed("the table", frame.lazy(), known, target)
+            continue
+        try:
+            yield from _file(item, expected, known)
+        except _DAMAGED as error:
+            raise _damaged(str(item), error) from error
+
+
+def as_frame(table: Any) -> pl.DataFrame:
+    """A pandas or Polars DataFrame, a mapping of columns, a 2-D array or `(x, y)`, as a Polars DataFrame."""
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table.lazy().collect()
+    if isinstance(table, tuple) and len(table) == 2:
+        x, y = as_frame(table[0]), np.asarray(table[1])
+        if y.shape not in ((x.height,), (x.height, 1)):
+            raise UsageError(f"There are {x.height:,} rows, but labels of shape {y.shape}. Give one a row.")
+        return x.with_columns(_series(distinct([*x.columns, "target"])[-1], y.ravel()))
+    if hasattr(table, "items"):
+        names, columns = [str(name) for name, _ in table.items()], [values for _, values in table.items()]
+    else:
+        array = table.toarray() if hasattr(table, "toarray") else table
+        array = array if isinstance(array, np.ndarray) else np.array(array, dtype=object)
+        names, columns = (
+            ([], []) if array.ndim != 2 else (list(map(str, range(array.shape[1]))), list(array.T))
+        )
+    shapes = {np.shape(column) for column in columns}
+    if len(shapes) != 1 or len(min(shapes)) != 1:
+        raise UsageError(
+            f"This {type(table).__name__} is not a table of rows and columns. "
+            "Give a data set's name, a path, a DataFrame, a 2-D array or a pair (x, y)."
+        )
+    limits.check_shape("The table", len(columns[0]), len(columns))
+    return pl.DataFrame(
+        [_series(name, values) for name, values in zip(distinct(names), columns, strict=True)]
+    )
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    array = np.asarray(values)
+    if array.dtype.kind in "biuf":
+        return pl.Series(name, array)
+    cells = array.astype(str) if array.dtype.kind in "SMm" else array
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
+
+
+def _file(path: Path, expected: Collection[str], known: Sequence[Layout]) -> Iterator[Part]:
+    with path.open("rb") as file:
+        magic = file.read(8)
+    if magic.startswith(b"PAR1"):
+        yield _typed(str(path), pl.scan_parquet(path, glob=False), known)
+    elif magic.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(path) as archive:
+            members = sorted(name for name in archive.namelist() if not Path(name).name.startswith("."))
+            tables = [name for name in members if Path(name).suffix.lower() in TABLE_SUFFIXES]
+            tables = tables or [
+                name for name in members if Path(name).suffix.lower() in {"", *PLAIN_SUFFIXES}
+            ]
+            if not tables or "[Content_Types].xml" in members:
+                raise UsageError(f"{path} holds no text table. Save a spreadsheet as CSV.")
+            limits.check(str(path), sum(archive.getinfo(name).file_size for name in tables), "bytes")
+            for name in tables:
+                with archive.open(name) as member:
+                    yield _text(f"{name} in {path}", member, 0, expected, known)
+    else:
+        decompress = next((how for start, how in _DECOMPRESS.items() if magic.startswith(start)), None)
+        with (decompress or open)(path, "rb") as stream:
+            yield _text(str(path), stream, 0 if decompress else path.stat().st_size, expected, known)
+
+
+def _damaged(name: str, error: Exception) -> UsageError:
+    return UsageError(f"Cannot read {name}: {str(error).splitlines()[0]}. Get or save the file again.")
+
+
+def _columns(
+    header: Sequence[str] | None, rows: Sequence[Sequence[str]], known: Sequence[Layout]
+) -> list[str]:
+    """Column names. Where there are none, or only pandas' numbers, a known layout's are tried."""
+    width = len(header or rows[0])
+    numbers = [str(position) for position in range(width)]
+    index = [""] if header and distinct(header) == ["Unnamed: 0", *numbers[:-1]] else []
+    if header is None or index or list(header) == numbers:
+        for row in rows[:5]:
+            if names := header_for(row[len(index) :], known):
+                return distinct(index + names)
+    return distinct(header or numbers)
+
+
+def _typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target: str | None = None) -> Part:
+    head, height = table.head(5).collect(), table.select(pl.len()).collect().item()
+    limits.check_shape(name, height, head.width)
+    columns = _columns(head.columns, [[str(cell) for cell in row] for row in head.rows()], known)
+    table = table.rename(dict(zip(head.columns, columns, strict=True)))
+
+    def batches(_: Collection[str]) -> Iterator[pl.DataFrame]:
+        step = max(BATCH_CELLS // head.width, 4096)
+        try:
+            yield from (table.slice(start, step).collect() for start in range(0, height, step))
+        except _DAMAGED as error:
+            raise _damaged(name, error) from error
+
+    return Part(name, columns, batches, target=target and columns[-1])
+
+
+def _text(
+    name: str, stream: IO[bytes], size: int, expected: Collection[str], known: Sequence[Layout]
+) -> Part:
+    blocks = _blocks(name, stream)
+    first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
+    if b"\0" in first[:1024] or first.startswith(b"\x28\xb5\x2f\xfd"):
+        raise UsageError(
+            f"{name} is not UTF-8 text, Parquet, or a gzip, bzip2, xz or zip file. Save it as CSV in UTF-8."
+        )
+    dialect = sniff(name, first.decode(errors="replace"), expected)
+    columns = _columns(dialect.header, dialect.rows, known)
+    # The estimate of the rows is halved, so that short first rows cannot get a file refused.
+    limits.check_shape(name, size * first.count(b"\n") // len(first) // 2, len(columns))
+    body = b"".join(first.split(b"\n", dialect.skip)[dialect.skip :])
+    skipped = Counter({"title or comment": dialect.titles})
+
+    def batches(verbatim: Collection[str]) -> Iterator[pl.DataFrame]:
+        sample = pl.DataFrame(dialect.rows, schema=dict.fromkeys(columns, pl.String), orient="row")
+        plain = {cells.name for cells in sample if dialect.decimal == "." and _all_numbers(cells)}
+        schema = {
+            name: pl.Float64 if name in plain and name not in verbatim else pl.String for name in columns
+        }
+        line = dialect.skip + 1
+        for block in _whole_rows(name, chain([body], blocks), dialect):
+            batch = _parse(name, block, line, dialect, schema)
+            line += block.count(b"\n") if dialect.quote.encode() in block else batch.height
+            yield _only_data(batch, dialect, skipped)
+
+    return Part(name, columns, batches, dialect.decimal, columns[-1] if dialect.comment else None, skipped)
+
+
+def _all_numbers(cells: pl.Series) -> bool:
+    return bool((cells.cast(pl.Float64, strict=False).is_not_null() | (cells == "")).all())
+
+
+def _blocks(name: str, stream: IO[bytes]) -> Iterator[bytes]:
+    """The stream in blocks of whole lines, each ending in a line feed."""
+    try:
+        while block := stream.read(BLOCK_BYTES):
+            rest = stream.readline(limits.LIMITS["bytes in one row"] + 1)
+            limits.check(name, len(rest), "bytes in one row", "Save it with LF or CRLF line ends.")
+            block += rest
+            if b"\r" in block:
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield block if block.endswith(b"\n") else block + b"\n"
+    except _DAMAGED as error:
+        raise _damaged(name, error) from error
+
+
+def _whole_rows(name: str, blocks: Iterable[bytes], dialect: Dialect) -> Iterator[bytes]:
+    """`blocks`, joined where one ends inside a quoted cell."""
+    held = b""
+    for block in blocks:
+        held += block
+        if _quoted(held, dialect) and held.count(dialect.quote.encode()) % 2:
+            held, block = _cut_at_last_row(held, dialect)
+            limits.check(name, len(held), "bytes in one row", "Look for a quote that is never closed.")
+        else:
+            held, block = b"", held
+        if block:
+            yield block
+    if held:
+        yield held
+
+
+def _cut_at_last_row(block: bytes, dialect: Dialect) -> tuple[bytes, bytes]:
+    """The unfinished last row of `block`, and the rows before it."""
+    end, quotes = len(block), 1
+    while end and quotes % 2:
+        start = block.rfind(b"\n", 0, end - 1) + 1
+        quotes += block.count(dialect.quote.encode(), start, end)
+        end = start
+    return block[end:], block[:end]
+
+
+def _quoted(block: bytes, dialect: Dialect) -> bool:
+    """Whether some cell starts with a quote, which one inside a cell, as in 5" disk, does not."""
+    quote = dialect.quote.encode()
+    starts = (b"\n", dialect.separator.encode(), dialect.separator.encode() + b" ")
+    return quote in block and (block.startswith(quote) or any(start + quote in block for start in starts))
+
+
+def _parse(name: str, block: bytes, line: int, dialect: Dialect, schema: Mapping[str, Any]) -> pl.DataFrame:
+    quoted = _quoted(block, dialect)
+    padded = quoted and f"{dialect.separator} {dialect.quote}".encode() in block
+    for types in () if padded else (schema, dict.fromkeys(schema, pl.String)):
+        try:
+            return pl.read_csv(
+                block,
+                has_header=False,
+                schema=types,
+                separator=dialect.separator,
+                quote_char=dialect.quote if quoted else None,
+                comment_prefix=dialect.comment,
+                encoding="utf8-lossy",
+            )
+        except pl.exceptions.PolarsError:
+            continue
+    return _parse_irregular(name, block, line, dialect, list(schema))
+
+
+def _parse_irregular(
+    name: str, block: bytes, line: int, dialect: Dialect, columns: list[str]
+) -> pl.DataFrame:
+    """Rows that Polars does not take (stray quotes, spare separators), or the line that is at fault."""
+    text = io.StringIO(block.decode(errors="replace"))
+    reader = csv.reader(
+        text, delimiter=dialect.separator, quotechar=dialect.quote, skipinitialspace=True, strict=True
+    )
+    rows, start = [], line
+    try:
+        for row in reader:
+            if not (row and row[0].startswith(("# ", dialect.comment or "# "))):
+                if any(cell.strip() for cell in row[len(columns) :]):
+                    raise csv.Error(f"it has {len(row)} cells, and the table has {len(columns)} columns")
+                rows.append(
+                    [cell or None for cell in row[: len(columns)]] + [None] * (len(columns) - len(row))
+                )
+            start = line + reader.line_num
+    except csv.Error as error:
+        raise UsageError(
+            f"Cannot read line {start:,} of {name}: {error}. Check that line's separators and quotes."
+        ) from error
+    return pl.DataFrame(rows, schema=dict.fromkeys(columns, pl.String), orient="row")
+
+
+def _only_data(batch: pl.DataFrame, dialect: Dialect, skipped: Counter[str]) -> pl.DataFrame:
+    """`batch` without blank rows, remarks and further copies of the header."""
+    if any(cells.dtype == pl.Float64 and not cells.has_nulls() for cells in batch[:, 1:]):
+        return batch
+    texts = [pl.nth(i).cast(pl.String).str.strip_chars().fill_null("") for i in range(batch.width)]
+    alone = pl.all_horizontal(text == "" for text in texts[1:])
+    is_remark = (
+        texts[0].str.starts_with("#")
+        if batch.width < 3
+        else texts[0].cast(pl.Float64, strict=False).is_null()
+    )
+    header = zip(texts, dialect.header or (), strict=False)
+    kinds = batch.select(
+        pl.when(alone & (texts[0] == ""))
+        .then(pl.lit("blank"))
+        .when(alone & is_remark)
+        .then(pl.lit("title or comment"))
+        .when(
+            pl.all_horizontal(
+                bool(dialect.header), *(t.str.strip_prefix("\ufeff") == cell for t, cell in header)
+            )
+        )
+        .then(pl.lit("repeated header"))
+    ).to_series()
+    skipped.update(dict(kinds.drop_nulls().value_counts().rows()))
+    return batch.filter(kinds.is_null())
