@@ -54,9 +54,7 @@ class Problem:
             if self.budget.steps:
                 limits.append(self.budget.steps * len(configs) / sum(map(self.steps, configs)))
             if self.budget.cost:
-                limits.append(
-                    self.budget.cost * len(configs) / sum(self.steps(c) * self.cost(c) for c in configs)
-                )
+                limits.append(self.budget.cost * len(configs) / sum(self.steps(c) * self.cost(c) for c in configs))
         return max(1, round(min(limits)))
 
 

@@ -54,9 +54,7 @@ class SearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def _train(self, key: Key) -> tuple[float, str]:
         try:
             with preserved_globals():
-                losses = [
-                    self.objective.sign * step.score for step in self._trainings.run(key, self._run_seed)
-                ]
+                losses = [self.objective.sign * step.score for step in self._trainings.run(key, self._run_seed)]
         except UsageError:
             raise
         except Exception:

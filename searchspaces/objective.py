@@ -59,7 +59,7 @@ class Objective:
         return 1 if self.direction == "minimize" else -1
 
     def start(self, config: Config, seed: int = 0) -> Trainer:
-        if inspect.isclass(self.source):
+        if isinstance(self.source, type):
             return self.source(config, seed)
         if hasattr(self.source, "start"):
             return self.source.start(config, seed)
@@ -74,17 +74,13 @@ class Objective:
         estimate = self.hook("cost")
         cost = float(estimate(config)) if estimate else 1.0
         if not 0 < cost < math.inf:
-            raise UsageError(
-                f"The cost of {self.name} must be a positive number, not {cost} as for {config}."
-            )
+            raise UsageError(f"The cost of {self.name} must be a positive number, not {cost} as for {config}.")
         return cost
 
     def hook(self, name: str) -> Callable[..., Any] | None:
         """The source's optional method `name`. A trainer class's ordinary methods are not hooks."""
         method = getattr(self.source, name, None)
-        if inspect.isclass(self.source) and inspect.isfunction(
-            inspect.getattr_static(self.source, name, None)
-        ):
+        if inspect.isclass(self.source) and inspect.isfunction(inspect.getattr_static(self.source, name, None)):
             return None
         return method if callable(method) else None
 
@@ -99,18 +95,14 @@ def as_objective(
 ) -> Objective:
     """Wrap a function, a trainer class or an objective object. Arguments override its own attributes."""
     stepwise = hasattr(source, "step" if inspect.isclass(source) else "start")
-    name = str(getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)).strip(
-        "<>"
-    )
+    name = str(getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)).strip("<>")
     if not stepwise and (inspect.isclass(source) or not callable(source)):
         raise UsageError(
             f"{source!r} is not an objective. Give a function of a configuration, a class with step(), "
             "or an object with start(config, seed)."
         )
     if isinstance(source, Objective) and metric not in (None, source.metric) and source.spec:
-        raise UsageError(
-            f"Choose the metric of {name} when loading it: load_objective(..., metric={metric!r})."
-        )
+        raise UsageError(f"Choose the metric of {name} when loading it: load_objective(..., metric={metric!r}).")
 
     space = getattr(source, "space", None) if space is None else space
     if not isinstance(space, Mapping):
@@ -124,9 +116,7 @@ def as_objective(
     if max_steps is None:
         max_steps = getattr(source, "max_steps", None if inspect.isclass(source) else 1)
     if not stepwise and max_steps != 1:
-        raise UsageError(
-            f"{name} is a plain function, so it has one step. Drop max_steps, or give a trainer class."
-        )
+        raise UsageError(f"{name} is a plain function, so it has one step. Drop max_steps, or give a trainer class.")
 
     settled: dict[str, Any] = {
         "space": space,
@@ -137,9 +127,7 @@ def as_objective(
     if not isinstance(source, Objective):
         return Objective(source, name, **settled)
     unchanged = all(getattr(source, attribute) == value for attribute, value in settled.items())
-    return replace(
-        source, **settled, spec=source.spec if unchanged and list(space) == list(source.space) else None
-    )
+    return replace(source, **settled, spec=source.spec if unchanged and list(space) == list(source.space) else None)
 
 
 def _checked_steps(name: str, max_steps: Any, space: Space) -> int | str:
@@ -150,7 +138,7 @@ def _checked_steps(name: str, max_steps: Any, space: Space) -> int | str:
         counts = [p.low] if isinstance(p, Int) else p.choices if isinstance(p, Choice) else [None]
     else:
         counts = [max_steps]
-    if not all(isinstance(count, Integral) and count >= 1 for count in counts):
+    if not all(isinstance(count, Integral) and int(count) >= 1 for count in counts):
         raise UsageError(
             f"{name} needs max_steps: the steps in a whole training (1 or more), or the name of the "
             f"whole-number parameter that holds them. It has {max_steps!r}."

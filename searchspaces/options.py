@@ -34,9 +34,7 @@ def parameters_of(factory: Callable[..., Any], skip: int = 0) -> dict[str, inspe
     return {p.name: p for p in listed if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
 
 
-def bind_options(
-    factory: Callable[..., Any], options: Mapping[str, Any], owner: str, skip: int = 0
-) -> dict[str, Any]:
+def bind_options(factory: Callable[..., Any], options: Mapping[str, Any], owner: str, skip: int = 0) -> dict[str, Any]:
     """Check `options` against the signature of `factory`, and convert text to the annotated types."""
     parameters = parameters_of(factory, skip)
     open_ended = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(factory).parameters.values())
@@ -62,9 +60,7 @@ def bind_options(
 
 
 def _hints(factory: Any) -> dict[str, Any]:
-    annotated = (
-        factory.__init__ if inspect.isclass(factory) and not dataclasses.is_dataclass(factory) else factory
-    )
+    annotated = factory.__init__ if inspect.isclass(factory) and not dataclasses.is_dataclass(factory) else factory
     try:
         return typing.get_type_hints(annotated)
     except NameError:  # names imported only for the type checker

@@ -84,9 +84,7 @@ class Int:
     log: bool = False
 
     def __post_init__(self) -> None:
-        if not all(
-            isinstance(end, Real) and abs(end) <= MAX_INT and end % 1 == 0 for end in (self.low, self.high)
-        ):
+        if not all(isinstance(end, Real) and abs(end) <= MAX_INT and end % 1 == 0 for end in (self.low, self.high)):
             raise UsageError(f"{self}: low and high must be whole numbers within +-2**53.")
         _check_range(self)
         object.__setattr__(self, "low", int(self.low))
@@ -133,9 +131,7 @@ class Choice:
     def __post_init__(self) -> None:
         if isinstance(self.choices, str | set | frozenset) or not hasattr(self.choices, "__iter__"):
             raise UsageError(f"{self}: give the choices as a list.")
-        choices = tuple(
-            c.item() if type(c).__module__ == "numpy" and not c.shape else c for c in self.choices
-        )
+        choices = tuple(c.item() if type(c).__module__ == "numpy" and not c.shape else c for c in self.choices)
         if not choices:
             raise UsageError(f"{self}: give at least one choice.")
         object.__setattr__(self, "choices", choices)

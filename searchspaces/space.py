@@ -56,17 +56,13 @@ class Space(Mapping[str, Parameter]):
         """The configuration at a point of the unit cube. Coordinates outside it are clipped."""
         array = np.asarray(point, dtype=float)
         if array.shape != (self.dimensions,) or any(map(math.isnan, values := array.tolist())):
-            raise UsageError(
-                f"A point of this space is {self.dimensions} numbers from 0 to 1, not {point!r}."
-            )
+            raise UsageError(f"A point of this space is {self.dimensions} numbers from 0 to 1, not {point!r}.")
         u = [0.0 if x < 0 else 1.0 if x > 1 else x for x in values]
         return {name: parameter.decode(u[self.slices[name]]) for name, parameter in self._parameters.items()}
 
     def encode(self, config: Mapping[str, Any]) -> np.ndarray:
         """The point that decodes to `config`: for a discrete value, the middle of its interval."""
-        return np.array(
-            [u for name, p in self._parameters.items() for u in p.encode(config[name])], dtype=float
-        )
+        return np.array([u for name, p in self._parameters.items() for u in p.encode(config[name])], dtype=float)
 
     def sample(self, rng: np.random.Generator) -> Config:
         """A uniformly drawn configuration."""
@@ -86,9 +82,7 @@ class Space(Mapping[str, Parameter]):
 
     def config(self, key: Sequence[Any]) -> Config:
         """The configuration with this key, as plain Python values."""
-        return {
-            name: p.unpack(packed) for (name, p), packed in zip(self._parameters.items(), key, strict=True)
-        }
+        return {name: p.unpack(packed) for (name, p), packed in zip(self._parameters.items(), key, strict=True)}
 
     def describe(self) -> dict[str, Any]:
         """This space as JSON values. A choice that is not a plain value is given by its name."""

@@ -85,10 +85,6 @@ class Trainings:
 def _number(value: Any) -> float | None:
     try:
         # Text is no number, though float() would read it; arrays and tensors of one element are.
-        return (
-            None
-            if isinstance(value, str | bytes)
-            else float(value.item() if hasattr(value, "item") else value)
-        )
+        return None if isinstance(value, str | bytes) else float(value.item() if hasattr(value, "item") else value)
     except (TypeError, ValueError, RuntimeError):
         return None

@@ -31,9 +31,7 @@ def _number(value: Any, digits: int = 5) -> str:
 def heading(settings: Settings) -> None:
     for objective in settings.objectives:
         limits = f"{objective.budgets[-1]}" + (f", at most {settings.time:g} s" if settings.time else "")
-        print(
-            f"{objective.name}: {objective.direction} {objective.metric or 'its value'}. Budget per run: {limits}."
-        )
+        print(f"{objective.name}: {objective.direction} {objective.metric or 'its value'}. Budget per run: {limits}.")
         for note in objective.notes:
             print(f"  {note}")
     print(end="", flush=True)
@@ -44,9 +42,7 @@ def results(study: Study, folder: Path) -> None:
         runs = [run for run in study.runs if run.objective == objective.name]
         if len(runs) > 1:
             _board([row for row in study.leaderboard if row["objective"] == objective.name])
-        scored = [
-            (objective.sign * run.best.value, run) for run in runs if run.best and run.best.value is not None
-        ]
+        scored = [(objective.sign * run.best.value, run) for run in runs if run.best and run.best.value is not None]
         if scored:
             _winner(min(scored, key=lambda pair: pair[0])[1])
         for reason, times in Counter(run.reason for run in runs if run.reason != "budget spent").items():
@@ -71,8 +67,7 @@ def _board(rows: list[dict[str, Any]]) -> None:
             "rank": _number(row["rank"]),
             "strategy": row["strategy"],
             "best": _number(row["best_mean"]),
-            "95% interval": f"{_number(row['ci_low'])} to {_number(row['ci_high'])}"
-            * (row["ci_low"] is not None),
+            "95% interval": f"{_number(row['ci_low'])} to {_number(row['ci_high'])}" * (row["ci_low"] is not None),
             "test": _number(row["test_mean"]) * (row["test_mean"] is not None),
             **{name: _number(row[name], 3) for name in ("trials", "steps", "failed", "seconds")},
         }
@@ -93,12 +88,6 @@ def _winner(run: Run) -> None:
         f"\nBest {run.settings.metric or 'value'} of {run.objective}: {_number(run.best.value, 6)} "
         f"({run.strategy}, seed {run.seed}, trial {run.best.number} of {len(run.trials)})"
     )
-    print(
-        "  "
-        + " ".join(f"{name}={_number(v, 4) if v is not None else v}" for name, v in run.best.config.items())
-    )
+    print("  " + " ".join(f"{name}={_number(v, 4) if v is not None else v}" for name, v in run.best.config.items()))
     if numbers := {name: value for name, value in run.test.items() if isinstance(value, int | float)}:
-        print(
-            "  On the test split: "
-            + ", ".join(f"{name} {_number(value, 4)}" for name, value in numbers.items())
-        )
+        print("  On the test split: " + ", ".join(f"{name} {_number(value, 4)}" for name, value in numbers.items()))

@@ -31,9 +31,7 @@ def show(arguments: Namespace) -> None:
             try:
                 entry = plugins.find(kind, name)
                 key = f"{entry.value} in {entry.dist and entry.dist.locate_file('')}"
-                current[key] = (
-                    cached[key] if key in cached and _is_fresh(cached[key]) else _describe(kind, entry)
-                )
+                current[key] = cached[key] if key in cached and _is_fresh(cached[key]) else _describe(kind, entry)
                 _print(name, current[key]["summary"], current[key]["options"])
             except UsageError as error:
                 _print(name, f"Broken: {error}", "")
@@ -46,9 +44,7 @@ def show(arguments: Namespace) -> None:
 
 
 def _is_fresh(description: dict[str, Any]) -> bool:
-    return all(
-        Path(f).exists() and Path(f).stat().st_mtime_ns == then for f, then in description["files"].items()
-    )
+    return all(Path(f).exists() and Path(f).stat().st_mtime_ns == then for f, then in description["files"].items())
 
 
 def _describe(kind: plugins.Kind, entry: EntryPoint) -> dict[str, Any]:

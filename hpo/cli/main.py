@@ -20,9 +20,7 @@ def _budget_arguments(parser: argparse.ArgumentParser, what: str) -> None:
     group = parser.add_argument_group(what)
     group.add_argument("--trials", type=int, metavar="N", help="trials started")
     group.add_argument("--steps", type=int, metavar="N", help="steps (epochs) trained")
-    group.add_argument(
-        "--cost", type=float, metavar="S", help="declared cost, in estimated seconds of training"
-    )
+    group.add_argument("--cost", type=float, metavar="S", help="declared cost, in estimated seconds of training")
     parser.add_argument("--workers", type=int, metavar="N", help="worker processes (default: one per core)")
     parser.add_argument("--quiet", action="store_true", help="show no live progress")
 

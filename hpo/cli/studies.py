@@ -33,9 +33,7 @@ def run(arguments: Namespace) -> int:
 
 def compare(arguments: Namespace) -> int:
     if not arguments.strategy:
-        raise UsageError(
-            "Name the strategies to compare, such as: -s random -s tpe. `hpo list` shows them all."
-        )
+        raise UsageError("Name the strategies to compare, such as: -s random -s tpe. `hpo list` shows them all.")
     seeds = seed_list(DEFAULT_SEEDS if arguments.seeds is None else arguments.seeds)
     return _begin(arguments, arguments.strategy, seeds, parallel=1)
 
@@ -46,9 +44,7 @@ def resume(arguments: Namespace) -> int:
     def go_on() -> Study:
         with reopened(folder, budget) as (plan, store):
             display.heading(plan.settings)
-            return Session(plan, _workers(arguments, plan.settings.threads), not arguments.quiet).resume(
-                store
-            )
+            return Session(plan, _workers(arguments, plan.settings.threads), not arguments.quiet).resume(store)
 
     return _conduct(go_on, folder)
 
@@ -62,9 +58,7 @@ def _begin(arguments: Namespace, strategies: Sequence[str], seeds: list[int], pa
     objectives = _load_objectives(arguments.objectives, options)
     parallel = parallel if arguments.parallel is None else arguments.parallel
     threads = 1 if arguments.threads is None else arguments.threads
-    plan = make_plan(
-        objectives, contenders, seeds, budget, arguments.time, parallel, threads, arguments.trial_timeout
-    )
+    plan = make_plan(objectives, contenders, seeds, budget, arguments.time, parallel, threads, arguments.trial_timeout)
     session = Session(plan, _workers(arguments, plan.settings.threads), not arguments.quiet)
     folder = Path(arguments.out).expanduser() if arguments.out else _new_folder(objectives[0].name)
     display.heading(plan.settings)

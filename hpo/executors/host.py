@@ -44,8 +44,8 @@ class Host:
                 _conclude(job, trainings.objective, trainer, outcome)
         except UsageError as error:
             outcome.end, outcome.reason, outcome.mistake = "failed", str(error), True
-        except (Exception, SystemExit):
-            outcome.end, outcome.reason = "failed", traceback.format_exc()
+        except (Exception, SystemExit) as error:
+            outcome.end, outcome.reason = "failed", _traceback(error)
         outcome.seconds = perf_counter() - began
         return outcome
 
@@ -79,6 +79,14 @@ class Host:
             outcome.checkpoints |= {job.last: state} if (state := freezer.try_freeze(trainer)) else {}
 
 
+def _traceback(error: BaseException) -> str:
+    """From the objective's first frame on."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__package__") in ("hpo.executors", "searchspaces"):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames or error.__traceback__))
+
+
 def _conclude(job: Job, objective: Objective, trainer: Trainer, outcome: Outcome) -> None:
     if job.test:
         found: Any = objective.test(trainer)
@@ -86,9 +94,7 @@ def _conclude(job: Job, objective: Objective, trainer: Trainer, outcome: Outcome
     if job.save:
         with TemporaryDirectory() as name:
             objective.save(trainer, folder := Path(name))
-            outcome.files = {
-                str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()
-            }
+            outcome.files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 class InProcess:

@@ -31,13 +31,9 @@ class _Worker:
     def __init__(self, threads: int) -> None:
         # The guard kills the group when its input closes. That happens even if we die by SIGKILL,
         # and works even if the worker is stuck in native code.
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, process_group=0
-        )
+        self._guard = subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, process_group=0)
         self.connection, theirs = Pipe()
-        environment = dict.fromkeys(VARIABLES, str(threads)) | {
-            "PYTHONPATH": os.pathsep.join(map(str, sys.path))
-        }
+        environment = dict.fromkeys(VARIABLES, str(threads)) | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "hpo.executors.worker", str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
@@ -104,11 +100,7 @@ class Processes:
             if outcome := self._outcome(worker, worker.connection in ready):
                 self._busy.remove(worker)
                 finished.append((worker.ticket, outcome))
-                if (
-                    outcome.end in ("crashed", "timed_out")
-                    or worker.process.poll() is not None
-                    or worker.leaks()
-                ):
+                if outcome.end in ("crashed", "timed_out") or worker.process.poll() is not None or worker.leaks():
                     worker.kill()
                 else:
                     self._idle.append(worker)

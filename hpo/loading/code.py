@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import marshal
 import mmap
 import pickle
 import sys
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -46,11 +47,7 @@ class SourceFile:
                 exec(compile(self.text, self.path, "exec"), vars(module))
             except (Exception, SystemExit) as error:
                 del sys.modules[name]
-                lines = [
-                    f.lineno
-                    for f in traceback.extract_tb(error.__traceback__)
-                    if f.filename == str(self.path)
-                ]
+                lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(self.path)]
                 where = f"{self.path}, line {lines[-1]}" if lines else self.path
                 raise UsageError(f"Cannot load {where}: {type(error).__name__}: {error}") from error
         return sys.modules[name]
@@ -71,23 +68,23 @@ def code_hash(code: Any) -> str:
     return sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
 
 
-class _SharingPickler(cloudpickle.Pickler):
-    """Sends a read-only memory map as its file's name, so that the processes of one machine share it."""
-
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap) and value.mode == "r":
-            order = "C" if value.flags.c_contiguous else "F"
-            return np.memmap, (value.filename, value.dtype, "r", value.offset, value.shape, order)
-        return super().reducer_override(value)
-
-
 def pack(value: Any, same_machine: bool = True) -> bytes:
     """`value` with the code that it needs: lambdas, closures, notebook classes and loaded files."""
-    sources = [module.__source__ for name, module in list(sys.modules.items()) if name.startswith(_PREFIX)]
-    (_SharingPickler if same_machine else cloudpickle.Pickler)(buffer := io.BytesIO()).dump(value)
-    folders = [str(Path(folder).resolve()) for folder in sys.path] if same_machine else []
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            if isinstance(part, CodeType):  # with its file's name, for tracebacks
+                return marshal.loads, (marshal.dumps(part),)
+            if same_machine and isinstance(part, np.memmap) and isinstance(part.base, mmap.mmap) and part.mode == "r":
+                order = "C" if part.flags.c_contiguous else "F"  # by name, so that workers share one copy
+                return np.memmap, (part.filename, part.dtype, "r", part.offset, part.shape, order)
+            return super().reducer_override(part)
+
+    Pickler(buffer := io.BytesIO()).dump(value)
     body = buffer.getvalue()
-    return pickle.dumps((folders, [s for s in sources if s.load().__name__.encode() in body], body))
+    loaded = [name for name in list(sys.modules) if name.startswith(_PREFIX) and name.encode() in body]
+    folders = [str(Path(folder).resolve()) for folder in sys.path] if same_machine else []
+    return pickle.dumps((folders, [sys.modules[name].__source__ for name in loaded], body))
 
 
 def unpack(packed: bytes) -> Any:

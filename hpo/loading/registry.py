@@ -41,9 +41,7 @@ def _resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[
     if place.endswith(".py"):
         module = SourceFile.read(Path(place).expanduser()).load()
         if not hasattr(module, name):
-            defined = [
-                n for n, v in vars(module).items() if not n.startswith("_") and not inspect.ismodule(v)
-            ]
+            defined = [n for n, v in vars(module).items() if not n.startswith("_") and not inspect.ismodule(v)]
             raise unknown(f"name in {place}:", name, defined)
         return getattr(module, name), module, name, options
     if colon and not re.fullmatch(r"[\w.]+:[\w.]+", target):
@@ -64,9 +62,7 @@ def load_strategy(strategy: Any, name: str | None = None) -> Contender:
         build, title, options = strategy.func, strategy.func.__name__, strategy.keywords
     else:
         build, title, options = strategy, getattr(strategy, "__name__", repr(strategy)), {}
-    if not callable(build) or (
-        inspect.isclass(build) and not (hasattr(build, "ask") and hasattr(build, "tell"))
-    ):
+    if not callable(build) or (inspect.isclass(build) and not (hasattr(build, "ask") and hasattr(build, "tell"))):
         raise UsageError(f"{title} is not a strategy. Give a name, or a class with ask() and tell(result).")
     return Contender(
         name or _label(title, options),
@@ -92,7 +88,7 @@ def load_objective(name: str, /, **options: Any) -> Objective:
     defines `space` and, where needed, `direction`, `max_steps` and `metric`.
     """
     found, module, title, inline = _resolve("objectives", name)
-    given, form = options | inline, {}
+    given, form = options | inline, dict[str, Any]()
     if plugins.is_factory(found):
         found = found(**bind_options(found, given, title))
     else:

@@ -25,8 +25,7 @@ def leaderboard(runs: Sequence[Run]) -> Table:
         board = [_row([run for run in field if run.strategy == strategy], cost) for strategy in strategies]
         standings = [(row["failed_runs"] / row["runs"], sign * (row["best_mean"] or 0)) for row in board]
         ranked = [
-            {"rank": 1 + sum(o < own for o in standings)} | row
-            for row, own in zip(board, standings, strict=True)
+            {"rank": 1 + sum(o < own for o in standings)} | row for row, own in zip(board, standings, strict=True)
         ]
         rows += sorted(ranked, key=lambda row: row["rank"])
     return Table(rows)

@@ -26,9 +26,7 @@ class Run:
     def __post_init__(self) -> None:
         self.objective, self.strategy, self.seed = self.id
         self.direction = self.settings.direction
-        self.segments = sorted(
-            self.segments, key=lambda segment: (segment.due, segment.trial, segment.number)
-        )
+        self.segments = sorted(self.segments, key=lambda segment: (segment.due, segment.trial, segment.number))
         ledger = Ledger(self.space, self.settings.sign)
         for segment in self.segments:
             ledger.add(segment)

@@ -62,9 +62,7 @@ def load_study(folder: str | Path) -> Study:
 
 def _parameters(trial: Trial | None) -> Row:
     return (
-        {f"param_{name}": "None" if value is None else value for name, value in trial.config.items()}
-        if trial
-        else {}
+        {f"param_{name}": "None" if value is None else value for name, value in trial.config.items()} if trial else {}
     )
 
 

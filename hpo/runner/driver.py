@@ -64,7 +64,7 @@ class Driver:
                     segment.due,
                 ):
                     raise self._diverged(past)
-                for name in Segment.__slots__:  # type: ignore[attr-defined]
+                for name in Segment.__slots__:
                     setattr(segment, name, getattr(past, name))
             if segment.end is None:
                 self._ready.append(segment)
@@ -82,9 +82,7 @@ class Driver:
         """A job that can start now, with its segment (None for the winner's test)."""
         if self._in_flight == 0 and (winner := self._winner):
             self._in_flight += 1
-            job = self._job(
-                winner.number, self.objective.space.key(winner.config), winner.best_step, winner.best_step
-            )
+            job = self._job(winner.number, self.objective.space.key(winner.config), winner.best_step, winner.best_step)
             job.test, job.save = bool(self.objective.hook("test")), self._saves
             return None, job
         if not self._ready:
@@ -96,17 +94,13 @@ class Driver:
         self._in_flight += 1
         job = self._job(segment.trial, segment.key, segment.reached, segment.last)
         if self._keeps_best:
-            job.to_beat = min(
-                [self.ledger.loss(self.ledger.best), *(self.ledger.sign * s for s in segment.scores)]
-            )
+            job.to_beat = min([self.ledger.loss(self.ledger.best), *(self.ledger.sign * s for s in segment.scores)])
         job.report_after = self._time_left
         if self._store.folder:
             job.report_after = min(job.report_after, 1 + len(job.checkpoint or b"") / CHECKPOINT_RATE)
         if self._settings.trial_timeout:
             trial = self.ledger.trials.get(segment.trial)
-            job.timeout = max(
-                self._settings.trial_timeout - segment.seconds - (trial.seconds if trial else 0), 1e-3
-            )
+            job.timeout = max(self._settings.trial_timeout - segment.seconds - (trial.seconds if trial else 0), 1e-3)
         return segment, job
 
     def _job(self, trial: int, key: tuple, first: int, last: int) -> Job:
@@ -159,9 +153,7 @@ class Driver:
         winner = self.ledger.best
         if self._keeps_best and not self.referee.reason:  # results that were cut short count too
             settings = next(o for o in self._settings.objectives if o.name == self.id.objective)
-            winner = Run(
-                self.id, settings, self.objective.space, self._store.segments(self.id), self.summary
-            ).best
+            winner = Run(self.id, settings, self.objective.space, self._store.segments(self.id), self.summary).best
         if self._keeps_best and winner and self.summary.tested != [winner.number, winner.best_step]:
             self._winner = winner
         else:

@@ -41,12 +41,7 @@ class Plan:
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
     most = LIMITS.get(name, 2**53)
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or value % 1 != 0
-        or not least <= float(value) <= most
-    ):
+    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0 or not least <= float(value) <= most:
         wanted = f"from {least} to {most:,}" if name in LIMITS else f"{least} or more"
         raise UsageError(f"{name} must be a whole number, {wanted}, not {value!r}.")
     return int(float(value))

@@ -18,7 +18,8 @@ class Progress:
         self._settings, self._scheduler, self._enabled = settings, scheduler, enabled
         self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
         self._runs = len(scheduler.waiting)
-        self._began = self._next = monotonic()
+        self._began = monotonic()
+        self._next = self._began + (0 if self._live else 2)
         self._replayed: float | None = None
         self._trials, self._best = 0, dict[str, tuple[float, float]]()
         self._watched: set[Driver] = set()
@@ -48,9 +49,7 @@ class Progress:
         if self._replayed is None:
             self._replayed, self._began = done, now
         left = (now - self._began) * (1 - done) / (done - self._replayed) if done > self._replayed else None
-        bests = [
-            f"{name} " * (len(self._best) > 1) + f"{value:.6g}" for name, (_, value) in self._best.items()
-        ]
+        bests = [f"{name} " * (len(self._best) > 1) + f"{value:.6g}" for name, (_, value) in self._best.items()]
         parts = [
             f"{done:4.0%} done",
             *[f"{len(self._scheduler.finished)}/{self._runs} runs"] * (self._runs > 1),

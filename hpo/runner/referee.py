@@ -147,9 +147,7 @@ class Referee:
                 key = self._keys[proposal.trial]
             else:
                 raise UsageError(f"There is no trial {proposal.trial!r} to continue.")
-            if proposal.steps is not None and not (
-                isinstance(proposal.steps, Integral) and proposal.steps >= 1
-            ):
+            if proposal.steps is not None and not (isinstance(proposal.steps, Integral) and proposal.steps >= 1):
                 raise UsageError(f"steps must be a whole number, 1 or more, not {proposal.steps!r}.")
         except UsageError as error:
             raise UsageError(f"The strategy {self.name} made a bad proposal. {error}") from None
@@ -162,9 +160,7 @@ class Referee:
         number = self._numbers.get(request.key, len(self._keys))
         trial = self.ledger.trials.get(number)
         if number in self.running:
-            heapq.heappush(
-                self._pending, _Pending(self.running[number].due, number, next(self._order), request, None)
-            )
+            heapq.heappush(self._pending, _Pending(self.running[number].due, number, next(self._order), request, None))
             return
         if trial and (trial.ended or trial.steps >= request.last):
             self.repeats += 1

@@ -49,9 +49,8 @@ def reopened(folder: Path, budget: Budget, given: Sequence[Any] = ()) -> Iterato
 
 
 def _plan(settings: Settings, folder: Path, budget: Budget, given: Sequence[Any]) -> Plan:
-    kept_objectives, kept_contenders = (
-        unpack((folder / _CODE).read_bytes()) if (folder / _CODE).exists() else ({}, {})
-    )
+    kept: Any = unpack((folder / _CODE).read_bytes()) if (folder / _CODE).exists() else ({}, {})
+    kept_objectives, kept_contenders = kept
     if given and len(given) != len(settings.objectives):
         raise UsageError(f"The study has {len(settings.objectives)} objectives, and {len(given)} were given.")
     objectives, contenders, changes = [], [], []
@@ -76,9 +75,7 @@ def _plan(settings: Settings, folder: Path, budget: Budget, given: Sequence[Any]
         changes += _changes(stored, describe_objective(objective, stored.budgets))
     for strategy in settings.strategies:
         if not strategy.spec and strategy.name not in kept_contenders:
-            raise UsageError(
-                f"Cannot resume: the code of {strategy.name} was in {folder / _CODE}, which is gone."
-            )
+            raise UsageError(f"Cannot resume: the code of {strategy.name} was in {folder / _CODE}, which is gone.")
         contenders.append(load_strategy(strategy.spec or kept_contenders[strategy.name], strategy.name))
         if describe_strategy(contenders[-1]).code != strategy.code:
             changes.append(f"the file that defines the strategy {strategy.spec or strategy.name}")
@@ -87,15 +84,13 @@ def _plan(settings: Settings, folder: Path, budget: Budget, given: Sequence[Any]
             f"Cannot resume, as old and new results would mix. Changed since the study began: {'; '.join(changes)}. "
             "Undo that, or start a new study."
         )
-    settings = replace(
-        settings, objectives=[raise_budget(objective, budget) for objective in settings.objectives]
-    )
+    settings = replace(settings, objectives=[raise_budget(objective, budget) for objective in settings.objectives])
     return Plan(_with_versions(settings), objectives, contenders)
 
 
 def _changes(then: ObjectiveSettings, now: ObjectiveSettings) -> list[str]:
     changes = [
-        f"the space of {then.name} ({name} was {then.space.get(name, 'absent')}, and is {now.space.get(name, 'absent')})"
+        f"the space of {then.name} ({name} was {then.space.get(name)}, and is {now.space.get(name)})"
         for name in then.space | now.space
         if then.space.get(name) != now.space.get(name)
     ]
@@ -105,9 +100,7 @@ def _changes(then: ObjectiveSettings, now: ObjectiveSettings) -> list[str]:
         if getattr(then, name) != getattr(now, name):
             changes.append(f"the {name} of {then.name} (from {getattr(then, name)} to {getattr(now, name)})")
     if then.fingerprint != now.fingerprint:
-        changes.append(
-            f"the data of {then.name} (fingerprint {then.fingerprint[:12]}, now {now.fingerprint[:12]})"
-        )
+        changes.append(f"the data of {then.name} (fingerprint {then.fingerprint[:12]}, now {now.fingerprint[:12]})")
     if then.code != now.code:
         changes.append(f"the file that defines the objective {then.spec or then.name}")
     return changes
@@ -115,12 +108,8 @@ def _changes(then: ObjectiveSettings, now: ObjectiveSettings) -> list[str]:
 
 def _with_versions(settings: Settings) -> Settings:
     last = settings.versions[-1]
-    moved = [
-        f"{name} {last[name]} to {now}" for name, now in versions().items() if last.get(name, now) != now
-    ]
+    moved = [f"{name} {last[name]} to {now}" for name, now in versions().items() if last.get(name, now) != now]
     if not moved:
         return settings
-    warnings.warn(
-        f"Resuming under other versions, which may score differently: {', '.join(moved)}.", stacklevel=1
-    )
+    warnings.warn(f"Resuming under other versions, which may score differently: {', '.join(moved)}.", stacklevel=1)
     return replace(settings, versions=[*settings.versions, versions()])

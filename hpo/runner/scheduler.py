@@ -17,18 +17,14 @@ class ObjectiveError(RuntimeError):
 
     def __init__(self, objective: str, reason: str = "") -> None:
         super().__init__(
-            f"{objective} failed on every trial so far. The first failure:\n\n{reason}"
-            if reason
-            else objective
+            f"{objective} failed on every trial so far. The first failure:\n\n{reason}" if reason else objective
         )
 
 
 class Scheduler:
     """Starts runs in order, each when a worker would otherwise be idle."""
 
-    def __init__(
-        self, settings: Settings, runs: Iterable[RunId], start: Callable[[RunId], Driver], wary: bool
-    ) -> None:
+    def __init__(self, settings: Settings, runs: Iterable[RunId], start: Callable[[RunId], Driver], wary: bool) -> None:
         """If `wary`, an objective that has yet to work stops the study instead of spending its budget."""
         self.active: list[Driver] = []
         self.waiting = deque(runs)

@@ -40,9 +40,7 @@ class Session:
         with ExitStack() as stack:
             executor = self._enter(stack)
             # A strategy checks its options when it is built, which must come before any work or file.
-            self._built = {
-                run: self._referee(run) for run in self._runs if run.seed == self._settings.seeds[0]
-            }
+            self._built = {run: self._referee(run) for run in self._runs if run.seed == self._settings.seeds[0]}
             store = stack.enter_context(Store.create(folder, self._settings))
             if folder:
                 keep_code(self._plan, folder)
@@ -78,13 +76,12 @@ class Session:
         index = [objective.name for objective in self._plan.objectives].index(run.objective)
         contender = next(contender for contender in self._plan.contenders if contender.name == run.strategy)
         budgets = self._settings.objectives[index].budgets
-        return Referee(
-            self._plan.objectives[index], contender, run.seed, budgets, self._settings.parallel, self._limit
-        )
+        return Referee(self._plan.objectives[index], contender, run.seed, budgets, self._settings.parallel, self._limit)
 
     def _run(self, store: Store, executor: Executor, wary: bool) -> Study:
         def start(run: RunId) -> Driver:
-            return Driver(run, self._built.pop(run, None) or self._referee(run), self._settings, store)
+            referee = self._built.pop(run) if run in self._built else self._referee(run)
+            return Driver(run, referee, self._settings, store)
 
         scheduler = Scheduler(self._settings, self._runs, start, wary)
         try:
@@ -100,9 +97,7 @@ class Session:
             if not any(run.best for run in runs):
                 if reasons := [trial.reason for run in runs for trial in run.trials]:
                     raise ObjectiveError(objective.name, reasons[0])
-                raise UsageError(
-                    f"No trial of {objective.name} was run: {runs[0].reason} ({objective.budgets[-1]})."
-                )
+                raise UsageError(f"No trial of {objective.name} was run: {runs[0].reason} ({objective.budgets[-1]}).")
         for run in study.runs:
             if run.summary.test_error:
                 warnings.warn(

@@ -23,13 +23,9 @@ def command_of(settings: Settings) -> str | None:
         words += ["-s", str(strategy.spec)]
     words += ["--seed", str(seeds[0])] if single else ["--seeds", str(len(seeds))]
     # Budgets differ between objectives only where each took its default.
-    first, *raised = (
-        objectives[0].budgets if all(o.budgets == objectives[0].budgets for o in objectives) else [None]
-    )
+    first, *raised = objectives[0].budgets if all(o.budgets == objectives[0].budgets for o in objectives) else [None]
     words += _flags(asdict(first) if first else {})
-    words += _flags(
-        {"time": settings.time, "parallel": settings.parallel, "trial-timeout": settings.trial_timeout}
-    )
+    words += _flags({"time": settings.time, "parallel": settings.parallel, "trial-timeout": settings.trial_timeout})
     words += _flags({"threads": settings.threads}) if settings.threads > 1 else []
     if not raised:
         return shlex.join(words)
@@ -41,9 +37,4 @@ def command_of(settings: Settings) -> str | None:
 
 
 def _flags(values: dict[str, float | None]) -> list[str]:
-    return [
-        word
-        for name, value in values.items()
-        if value
-        for word in (f"--{name}", str(value).removesuffix(".0"))
-    ]
+    return [word for name, value in values.items() if value for word in (f"--{name}", str(value).removesuffix(".0"))]

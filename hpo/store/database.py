@@ -68,9 +68,7 @@ class Store:
         with ExitStack() as on_error, store._explained():
             on_error.push(store)
             if not (folder / NAME).is_file():
-                raise UsageError(
-                    f"{folder} holds no study: it has no {NAME}. Give the folder that --out named."
-                )
+                raise UsageError(f"{folder} holds no study: it has no {NAME}. Give the folder that --out named.")
             if write:
                 store._lock(folder)
             # Reading a write-ahead log needs side files, which a read-only folder cannot take.
@@ -99,9 +97,7 @@ class Store:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise UsageError(
-                f"Another process is running the study in {folder}. Wait for it, or stop it."
-            ) from None
+            raise UsageError(f"Another process is running the study in {folder}. Wait for it, or stop it.") from None
         self._closing.callback(fcntl.flock, handle, fcntl.LOCK_UN)  # forked children share the handle
 
     def _initialise(self, path: Path | str, settings: Settings) -> None:
@@ -122,9 +118,7 @@ class Store:
             yield
         except (sqlite3.Error, OSError) as error:
             cause = getattr(error, "sqlite_errorname", "")
-            if isinstance(error, OSError) or any(
-                word in cause for word in ("FULL", "IOERR", "READONLY", "CANTOPEN")
-            ):
+            if isinstance(error, OSError) or any(word in cause for word in ("FULL", "IOERR", "READONLY", "CANTOPEN")):
                 fix = "Check that the disk has room and the folder is writable; what was stored is intact"
             elif "BUSY" in cause:
                 fix = f"Close the program that is editing {NAME}; what was stored is intact"
@@ -148,9 +142,7 @@ class Store:
 
     def _get(self, source: str, *values: Any) -> list[Any]:
         with self._explained():
-            rows = self._connection.execute(
-                f"SELECT CAST(body AS BLOB), checksum FROM {source}", values
-            ).fetchall()
+            rows = self._connection.execute(f"SELECT CAST(body AS BLOB), checksum FROM {source}", values).fetchall()
             if any(crc32(body or b"") != checksum for body, checksum in rows):
                 raise sqlite3.DatabaseError("a row does not match its checksum")
         return json.loads(b"[" + b",".join(body for body, _ in rows) + b"]")
@@ -168,9 +160,7 @@ class Store:
         return next((Summary(**body) for body in self._get(f"runs {_OF_RUN}", *run)), Summary())
 
     def put_segment(self, run: RunId, segment: Segment) -> None:
-        self._put(
-            "REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?)", *run, segment.number, _segment_values(segment)
-        )
+        self._put("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?)", *run, segment.number, _segment_values(segment))
 
     def segments(self, run: RunId) -> list[Segment]:
         segments = [Segment(*values) for values in self._get(f"segments {_OF_RUN}", *run)]
@@ -182,9 +172,7 @@ class Store:
 def check_vacant(folder: Path) -> None:
     """Refuse a folder in which a new study would overwrite something."""
     if (folder / NAME).exists():
-        raise UsageError(
-            f"{folder} already holds a study. Go on with `hpo resume {folder}`, or choose another folder."
-        )
+        raise UsageError(f"{folder} already holds a study. Go on with `hpo resume {folder}`, or choose another folder.")
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Choose a folder for the study.")
     for name in ("leaderboard.csv", "runs.csv", "trials.csv", "report.html", "models", "checkpoints"):

@@ -20,6 +20,4 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(
-            f"Cannot write {path}: {error.strerror}. What was stored before is intact."
-        ) from error
+        raise UsageError(f"Cannot write {path}: {error.strerror}. What was stored before is intact.") from error

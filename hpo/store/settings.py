@@ -1,6 +1,6 @@
 """What a study is a function of, and what is noted of each run, as JSON values."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from hpo.contracts import Budget
@@ -62,12 +62,10 @@ class Settings:
             for entry in stored["objectives"]
         ]
         strategies = [StrategySettings(**entry) for entry in stored["strategies"]]
-        return cls(**stored | {"objectives": objectives, "strategies": strategies})
+        return replace(cls(**stored), objectives=objectives, strategies=strategies)
 
     def run_ids(self, objective: ObjectiveSettings) -> list[RunId]:
-        return [
-            RunId(objective.name, strategy.name, seed) for strategy in self.strategies for seed in self.seeds
-        ]
+        return [RunId(objective.name, strategy.name, seed) for strategy in self.strategies for seed in self.seeds]
 
 
 @dataclass

@@ -1,0 +1,107 @@
+import csv
+import shlex
+import signal
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+from hpo.cli.main import main
+
+TOYS = Path(__file__).with_name("toys.py")
+
+
+@pytest.fixture
+def hpo(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+
+    def call(line, status=0):
+        with warnings.catch_warnings():
+            assert main(shlex.split(line)) == status
+        return "".join(capsys.readouterr())
+
+    return call
+
+
+def rows(path):
+    with Path(path).open() as file:
+        return [{name: cell for name, cell in row.items() if name != "seconds"} for row in csv.DictReader(file)]
+
+
+def test_compare_writes_three_tables_that_agree(hpo):
+    printed = hpo(f"compare {TOYS}:bowl -s random -s {TOYS}:Greedy --seeds 4 --trials 9 --out s")
+    board, runs, trials = (rows(f"s/{name}.csv") for name in ("leaderboard", "runs", "trials"))
+    assert "minimize" in printed and (len(board), len(runs), len(trials)) == (2, 8, 72)
+    for row in board:
+        own = [trial for trial in trials if trial["strategy"] == row["strategy"]]
+        bests = [min(float(trial["value"]) for trial in own if trial["seed"] == seed) for seed in "0123"]
+        assert [float(run["best_value"]) for run in runs if run["strategy"] == row["strategy"]] == bests
+        interval = stats.ttest_1samp(bests, 0).confidence_interval()
+        assert (float(row["ci_low"]), float(row["ci_high"])) == pytest.approx(tuple(interval))
+    assert float(board[0]["best_mean"]) < float(board[1]["best_mean"])
+
+
+def test_the_printed_command_repeats_the_run_on_other_workers(hpo):
+    printed = hpo(f"run {TOYS}:Model --set delay=0.001 -s {TOYS}:Greedy --steps 40 --seed 3 --workers 2")
+    command = printed.partition("Repeat with: hpo ")[2]
+    assert "--parallel 2" in command
+    hpo(f"{command} --workers 1")
+    assert rows("runs/Model-1/trials.csv") == rows("runs/Model-2/trials.csv")
+
+
+def test_out_never_overwrites_a_study_and_resume_raises_its_budget(hpo):
+    hpo("run branin -s random --trials 5 --out a --workers 1")
+    assert "hpo resume a" in hpo("run branin -s random --trials 5 --out a", status=2)
+    hpo("resume a --trials 8 --workers 1")
+    hpo("run branin -s random --trials 8 --out b --workers 1")
+    assert rows("a/trials.csv") == rows("b/trials.csv")
+
+
+def test_a_users_objectives_file_loads_and_its_shadow_is_explained(hpo):
+    Path("objectives.py").write_text(
+        "import hpo\nspace = hpo.Space(c=hpo.Categorical(['=1+1', -2]))\ndirection = 'maximize'\n"
+        "def score(config):\n    return -1.5\n"
+    )
+    assert "maximize" in hpo("run objectives.py:score -s random --out s --workers 1")
+    assert {(row["param_c"], row["value"]) for row in rows("s/trials.csv")} == {("'=1+1", "-1.5"), ("-2", "-1.5")}
+    script = "import hpo; hpo.load_objective('branin')"
+    assert (
+        "objectives.py shadows" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    )
+
+
+def test_an_objective_that_always_fails_shows_its_traceback(hpo):
+    Path("bad.py").write_text("import hpo\nspace = hpo.Space(x=hpo.Float(0, 1))\nloss = lambda c: c['y']\n")
+    assert 'bad.py", line 3' in hpo("run bad.py:loss -s random --workers 1", status=1)
+
+
+def test_list_shows_names_and_options(hpo):
+    first = hpo("list")
+    assert all(word in first for word in ("ga-paper", "population", "cnn1d", "max_epochs=100", "nsl-kdd"))
+    assert "Broken" not in first and hpo("list") == first
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("compar branin", "Did you mean 'compare'"),
+        ("run cnn1 -s random", "Did you mean 'cnn1d'"),
+        ("run cnn1d -s random --set row=3", "Did you mean 'rows'"),
+        ("run cnn1d -s random --data absent.csv", "absent.csv"),
+        ("compare branin mixed -s random --set rows=3", "option 'rows'"),
+        ("compare branin", "-s random"),
+        ("compare branin -s random -s random", "twice"),
+        ("run absent.py:loss", "absent.py"),
+        (f"run {TOYS}:bowel", "Did you mean 'bowl'"),
+        ("run branin --trials many", "--trials"),
+        ("resume nowhere", "holds no study"),
+    ],
+)
+def test_a_mistake_gets_status_2_and_one_message(hpo, line, cause):
+    printed = hpo(line, status=2)
+    assert cause in printed and printed.count("\n") == 1
+    assert not Path("runs").exists()
