@@ -17,8 +17,18 @@ def action_space(space: Space) -> Box:
     return Box(-1.0, 1.0, (max(space.dimensions, 1),), np.float32)
 
 
+def action_point(space: Space, action: np.ndarray) -> np.ndarray:
+    """The point that an action stands for. An action out of range gives a point outside the unit cube."""
+    return (np.asarray(action, dtype=float)[: space.dimensions] + 1) / 2
+
+
+def point_action(point: np.ndarray) -> np.ndarray:
+    """The action that stands for a point."""
+    return (2 * point - 1 if len(point) else np.zeros(1)).astype(np.float32)
+
+
 def decode_action(space: Space, action: np.ndarray) -> Config:
-    return space.decode((np.asarray(action, dtype=float)[: space.dimensions] + 1) / 2)
+    return space.decode(action_point(space, action))
 
 
 class Rewards:
@@ -31,8 +41,14 @@ class Rewards:
         self._losses: list[float] = []
 
     def __call__(self, loss: float) -> float:
+        """Record a loss and give its reward."""
+        if math.isfinite(loss):
+            insort(self._losses, loss)
+        return self.rank(loss)
+
+    def rank(self, loss: float) -> float:
+        """What a recorded loss would earn now. Rewards that are compared should be ranked together."""
         if not math.isfinite(loss):
             return -1.0
-        insort(self._losses, loss)
         better, worse = bisect_left(self._losses, loss), len(self._losses) - bisect_right(self._losses, loss)
         return (worse - better) / len(self._losses)
