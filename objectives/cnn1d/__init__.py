@@ -1,0 +1,1 @@
+"""The 1D-CNN of Kilichev and Kim (2023)."""

@@ -1,0 +1,55 @@
+"""The objective `cnn1d`: a 1D convolutional network that classifies a table's rows."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, ClassVar
+
+from objectives.cnn1d.settings import Settings
+from objectives.neural.architecture import Architecture
+from objectives.neural.cost import epoch_seconds
+from objectives.neural.devices import check_device
+from objectives.table import TableObjective
+from searchspaces.errors import UsageError
+from searchspaces.papers import cnn1d_space
+from searchspaces.space import Config
+
+if TYPE_CHECKING:
+    from objectives.neural.trainer import Trainer
+
+
+@dataclass(kw_only=True, eq=False)
+class Cnn1d(TableObjective):
+    """The 1D-CNN of Kilichev and Kim (2023, doi:10.3390/math11173724). One step is one epoch."""
+
+    max_steps: ClassVar[str] = "epochs"
+
+    max_epochs: int = 100
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        if (
+            isinstance(self.max_epochs, bool)
+            or not isinstance(self.max_epochs, Integral)
+            or self.max_epochs < 1
+        ):
+            raise UsageError(f"max_epochs must be a whole number, 1 or more, not {self.max_epochs!r}.")
+        check_device(self.device)
+        super().__post_init__()
+        self.space = cnn1d_space(int(self.max_epochs))
+
+    def cost(self, config: Config) -> float:
+        """The estimated seconds of one epoch and its validation, on one CPU core."""
+        settings, rows = Settings.read(config), len(self.splits.train.y)
+        return epoch_seconds(
+            self.architecture(settings), settings.batch_size, rows, len(self.splits.validation.y)
+        )
+
+    def start(self, config: Config, seed: int = 0) -> "Trainer":
+        from objectives.neural.trainer import Trainer  # loads Numba
+
+        settings = Settings.read(config)
+        architecture = self.architecture(settings)
+        return Trainer(self, architecture, settings.batch_size, settings.learning_rate, seed, self.device)
+
+    def architecture(self, settings: Settings) -> Architecture:
+        return settings.architecture(self.splits.train.x.shape[1], len(self.splits.classes))

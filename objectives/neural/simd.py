@@ -1,0 +1,229 @@
+"""Vectors of 16 floats for Numba, and the register-blocked products that every layer is made of.
+
+These are LLVM's generic vectors, which it maps to whatever the processor has. Nothing here checks bounds,
+and an array's last axis must be contiguous wherever it is read as a vector.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from objectives.neural.layout import LANES
+
+_INDEX, _LANE = ir.IntType(64), ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+
+
+def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compiles a function once for these argument types, whatever the shapes, and caches it on disk."""
+    # Kernels never allocate, so they can do without the reference count that each slice would update.
+    return njit([arguments], cache=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """A function that only kernels call."""
+    return njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
+def array(dimensions: int, dtype: Any = types.float32) -> Any:
+    """The type of an array with any strides."""
+    return types.Array(dtype, dimensions, "A")
+
+
+class _Vector(types.Type):
+    pass
+
+
+_vector = _Vector("Vector")
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+class _View:
+    """An array argument, as code generation sees it."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        fields = context.make_array(kind)(context, builder, value)
+        self.builder, self.data = builder, fields.data
+        self.element = context.get_data_type(kind.dtype)
+        self.shape = cgutils.unpack_tuple(builder, fields.shape)
+        self.strides = cgutils.unpack_tuple(builder, fields.strides)
+
+    def _address(self, index: Sequence[Any], kind: Any) -> Any:
+        address = self.builder.bitcast(self.data, ir.IntType(8).as_pointer())
+        for i, stride in zip(index, self.strides, strict=False):
+            address = self.builder.gep(address, [self.builder.mul(i, stride)])
+        return self.builder.bitcast(address, kind.as_pointer())
+
+    def item(self, *index: Any) -> Any:
+        return self.builder.load(self._address(index, self.element))
+
+    def load(self, *index: Any) -> Any:
+        value = self.builder.load(self._address(index, ir.VectorType(self.element, LANES)), align=1)
+        return value if value.type == _FLOATS else self.builder.sitofp(value, _FLOATS)
+
+    def store(self, value: Any, *index: Any) -> None:
+        kind = ir.VectorType(self.element, LANES)
+        value = value if kind == _FLOATS else self.builder.fptosi(value, kind)
+        self.builder.store(value, self._address(index, kind), align=1)
+
+
+def _instruction(result: Any, arguments: Sequence[Any], emit: Callable[..., Any]) -> Any:
+    """An intrinsic's signature and code. `emit` gets the builder, then the arguments, arrays as views."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def unwrap(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.Array):
+                return _View(context, builder, kind, value)
+            return cgutils.unpack_tuple(builder, value) if isinstance(kind, types.BaseTuple) else value
+
+        return emit(builder, *map(unwrap, signature.args, values))
+
+    return result(*arguments), generate
+
+
+def _shuffle(builder: Any, a: Any, b: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(_LANE, LANES)(list(lanes)))
+
+
+def _fill(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_FLOATS(ir.Undefined), value, _LANE(0))
+    return _shuffle(builder, first, first, [0] * LANES)
+
+
+@intrinsic
+def fill(_: Any, value: Any) -> Any:
+    """A vector with `value` in every lane."""
+    return _instruction(_vector, [types.float32], _fill)
+
+
+@intrinsic
+def load(_: Any, source: Any, index: Any) -> Any:
+    """The 16 numbers that start at `source[index]`, as floats. `index` is a tuple."""
+    kinds = [source, types.UniTuple(types.intp, len(index))]
+    return _instruction(_vector, kinds, lambda _, view, at: view.load(*at))
+
+
+@intrinsic
+def store(_: Any, target: Any, index: Any, value: Any) -> Any:
+    """Writes a vector where `load` would read it."""
+    kinds = [target, types.UniTuple(types.intp, len(index)), _vector]
+    return _instruction(types.void, kinds, lambda _, view, at, vector: view.store(vector, *at))
+
+
+def _lanewise(operands: int, emit: Callable[..., Any]) -> Any:
+    return _instruction(_vector, [_vector] * operands, emit)
+
+
+def _select(comparison: str) -> Any:
+    def select(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return _lanewise(4, lambda code, a, b, x, y: code.select(code.fcmp_ordered(comparison, a, b), x, y))
+
+    return intrinsic(select)
+
+
+if_greater, if_equal = _select(">"), _select("==")
+"""`if_greater(a, b, then, otherwise)` is `then if a > b else otherwise`, lane by lane."""
+
+
+def _define(operation: Any, emit: Callable[..., Any]) -> None:
+    apply = intrinsic(lambda _, a, b: _lanewise(2, emit))
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _vector else None)
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.mul, ir.IRBuilder.fmul)
+
+
+def _sum_products(
+    builder: Any, out: _View, add: Any, terms: Any, factors: Callable[[Any, Any], Any], registers: int
+) -> None:
+    """Emits `out[row] (+)= sum(scalar * vector for term in range(terms))`, given `factors(row, term)`.
+
+    Up to `registers` rows at a time are summed in registers, by a loop unrolled for that many.
+    """
+    multiply_add = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(_FLOATS, [_FLOATS] * 3), f"llvm.fmuladd.v{LANES}f32"
+    )
+    done = cgutils.alloca_once(builder, _INDEX)
+    builder.store(_INDEX(0), done)
+    head, end = builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(head)
+    builder.position_at_end(head)
+    first = builder.load(done)
+    left = builder.sub(out.shape[0], first)
+    # The last two groups share their rows evenly, because a very short group waits on its own results.
+    half = builder.lshr(builder.add(left, _INDEX(1)), _INDEX(1))
+    height = builder.select(builder.icmp_signed(">", half, _INDEX(registers)), _INDEX(registers), half)
+    height = builder.select(builder.icmp_signed(">", left, _INDEX(registers)), height, left)
+    builder.store(builder.add(first, height), done)
+    switch = builder.switch(height, end)
+    for size in range(1, registers + 1):
+        case = builder.append_basic_block()
+        switch.add_case(_INDEX(size), case)
+        builder.position_at_end(case)
+        rows = [builder.add(first, _INDEX(i)) for i in range(size)]
+        sums = [cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in rows]
+        with cgutils.for_range(builder, terms) as loop:
+            for row, total in zip(rows, sums, strict=True):
+                scalar, vector = factors(row, loop.index)
+                builder.store(
+                    builder.call(multiply_add, [_fill(builder, scalar), vector, builder.load(total)]), total
+                )
+        with builder.if_then(add):
+            for row, total in zip(rows, sums, strict=True):
+                builder.store(builder.fadd(builder.load(total), out.load(row)), total)
+        for row, total in zip(rows, sums, strict=True):
+            out.store(builder.load(total), row)
+        builder.branch(head)
+    builder.position_at_end(end)
+
+
+@intrinsic
+def multiply(_: Any, a: Any, b: Any, out: Any, add: Any) -> Any:
+    """`out (+)= a @ b`, for `a` (rows, terms) with any strides, `b` (terms, 16) and `out` (rows, 16)."""
+
+    def emit(builder: Any, a: _View, b: _View, out: _View, add: Any) -> None:
+        # With 16 registers of 8 floats: 12 hold the sums, 2 a row of `b`, and 2 are left for `a`.
+        _sum_products(builder, out, add, b.shape[0], lambda row, t: (a.item(row, t), b.load(t)), 6)
+
+    return _instruction(types.void, [a, b, out, types.boolean], emit)
+
+
+@intrinsic
+def multiply_sparse(_: Any, count: Any, values: Any, starts: Any, b: Any, out: Any, add: Any) -> Any:
+    """`out (+)= sum(values[i] * b[starts[i]:][:len(out)] for i in range(count))`.
+
+    `b` and `out` are contiguous, with 16 columns.
+    """
+
+    def emit(builder: Any, count: Any, values: _View, starts: _View, b: _View, out: _View, add: Any) -> None:
+        def factors(row: Any, term: Any) -> Any:
+            return values.item(term), b.load(builder.add(builder.zext(starts.item(term), _INDEX), row))
+
+        b.strides[0] = out.strides[0] = _INDEX(4 * LANES)  # constants fold into the addresses
+        _sum_products(builder, out, add, count, factors, 7)
+
+    return _instruction(types.void, [types.intp, values, starts, b, out, types.boolean], emit)
+
+
+@intrinsic
+def transpose(_: Any, source: Any, target: Any) -> Any:
+    """`target[:16, :16] = source[:16, :16].T`, by swapping ever smaller corners of the square."""
+
+    def emit(builder: Any, source: _View, target: _View) -> None:
+        rows = [source.load(_INDEX(i)) for i in range(LANES)]
+        for size in (8, 4, 2, 1):
+            low = [lane + (LANES - size if lane & size else 0) for lane in range(LANES)]
+            for i in (i for i in range(LANES) if not i & size):
+                a, b = rows[i], rows[i + size]
+                rows[i] = _shuffle(builder, a, b, low)
+                rows[i + size] = _shuffle(builder, a, b, [lane + size for lane in low])
+        for i, row in enumerate(rows):
+            target.store(row, _INDEX(i))
+
+    return _instruction(types.void, [source, target], emit)
