@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class UsageError(ValueError):
@@ -15,3 +17,14 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     choices = f"Choose from: {', '.join(names)}." if names else "There are none."
     return UsageError(f"Unknown {kind} {name!r}.{hint} {choices}")
+
+
+def optional_module(name: str, extra: str) -> Any:
+    """Import a library that only the optional `extra` installs."""
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"This needs {error.name}, which comes with the optional extra {extra!r}. "
+            f'In the hpo-arena folder, run: pip install ".[{extra}]"'
+        ) from error
