@@ -10,7 +10,7 @@ from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import limit, number
 from hpo.strategies.sb3_adapter import act, build, train
-from searchspaces.actions import Rewards, action_space
+from searchspaces.actions import Rewards, action_space, point_action
 from searchspaces.errors import UsageError
 
 MAX_FEATURE = 1e6
@@ -50,7 +50,8 @@ class PaperA2C:
         if self._stopped:
             return None
         if self.agent is None:  # there is no state until a trial has succeeded
-            return Proposal(self._novelty.anywhere()[1])
+            centre = self._space.decode(np.full(self._space.dimensions, 0.5))
+            return Proposal(centre if self._novelty.claim(centre) else self._novelty.anywhere()[1])
         action, config = act(self.agent, self._state, self._space, self._novelty)
         return Proposal(config, tag=(self._state, action))
 
@@ -61,9 +62,7 @@ class PaperA2C:
         if self.agent is not None and result.tag is not None:
             state, action = result.tag
             train(self.agent, state, [action], [reward], self._state)
-            gradients = [
-                weights.grad for weights in self.agent.policy.parameters() if weights.grad is not None
-            ]
+            gradients = [weights.grad for weights in self.agent.policy.parameters() if weights.grad is not None]
             self._stopped |= float(torch.nn.utils.get_total_norm(gradients)) < self._tolerance
         self._since_gain = 0 if result.loss < self._best else self._since_gain + 1
         self._best = min(self._best, result.loss)
@@ -97,3 +96,6 @@ class PaperA2C:
                 use_rms_prop=False,
                 policy_kwargs={"log_std_init": self._log_std},
             )
+            # So slow a learner would stay long wherever it began: begin at a point that works.
+            start = point_action(self._space.encode(result.config))
+            self.agent.policy.get_parameter("action_net.bias").data.copy_(torch.from_numpy(start))

@@ -36,8 +36,8 @@ class A3C:
     def __init__(
         self,
         problem: Problem,
-        actors: int = 3,
-        learning_rate: float = 0.025,
+        actors: int = 2,
+        learning_rate: float = 0.035,
         rollout: int | None = None,
         std: float = 0.4,
     ) -> None:

@@ -39,9 +39,7 @@ class DQN:
     ) -> None:
         self._rng, self._dimensions = problem.rng, problem.space.dimensions
         if self._dimensions > MAX_DIMENSIONS:
-            raise UsageError(
-                f"Q-learning takes up to {MAX_DIMENSIONS} dimensions, not {self._dimensions}. Use a2c."
-            )
+            raise UsageError(f"Q-learning takes up to {MAX_DIMENSIONS} dimensions, not {self._dimensions}. Use a2c.")
         self._bins, self._updates = count("bins", bins, 2, 1000), count("updates", updates, 1, 1000)
         self._novelty, self._rewards = Novelty(problem), Rewards()
         self._exploring_trials = min(problem.expected_trials() / 2, MEMORY)
@@ -74,9 +72,7 @@ class DQN:
         assert buffer is not None
         for step, action in enumerate(np.minimum(point * self._bins, self._bins - 1).astype(int)):
             done = np.array(step + 1 == len(point))
-            buffer.add(
-                self._state(point, step), self._state(point, step + 1), action, np.zeros(1), done, [{}]
-            )
+            buffer.add(self._state(point, step), self._state(point, step + 1), action, np.zeros(1), done, [{}])
         self._rewards(result.loss)
         slot = self._told % MEMORY
         self._losses[slot : slot + 1] = [result.loss]

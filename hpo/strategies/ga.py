@@ -55,9 +55,7 @@ class GA:
     def tell(self, result: Result) -> None:
         if math.isfinite(result.loss):
             # The newcomer goes first and so wins ties, which lets the population drift across a plateau.
-            self._population = tools.selBest(
-                [Individual(result.tag, -result.loss), *self._population], self._size
-            )
+            self._population = tools.selBest([Individual(result.tag, -result.loss), *self._population], self._size)
 
     def _breed(self) -> np.ndarray:
         mother, father = tools.selTournament(self._population, 2, self._tournament)
