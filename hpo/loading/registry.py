@@ -17,6 +17,7 @@ from hpo.loading.code import SourceFile
 from searchspaces.errors import UsageError, unknown
 from searchspaces.objective import Objective, as_objective
 from searchspaces.options import bind_options, parse_assignments
+from searchspaces.randomness import preserved_globals
 
 if TYPE_CHECKING:
     from searchspaces.environment import SearchEnv
@@ -31,6 +32,7 @@ class Contender:
     spec: str | None = None
 
 
+@preserved_globals()  # some libraries draw random numbers when they are imported
 def _resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[str, str]]:
     """The object that `spec` names, its module, its short name and its options."""
     target, *assignments = re.split(r",(?=\s*[\w-]+\s*=)", spec)
