@@ -113,9 +113,7 @@ class Predictions:
         return {"false_positive_rate": alarms[kept].tolist(), "true_positive_rate": hits[kept].tolist()}
 
     def _scores(self, code: int) -> np.ndarray:
-        return (
-            self.probabilities[:, code] if code < self.probabilities.shape[1] else np.zeros(len(self.truth))
-        )
+        return self.probabilities[:, code] if code < self.probabilities.shape[1] else np.zeros(len(self.truth))
 
 
 def _roc(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -35,9 +35,7 @@ class TableObjective(DataOptions):
         super().__post_init__()
         if self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
-        self.direction: Literal["minimize", "maximize"] = (
-            "minimize" if self.metric in MINIMIZED else "maximize"
-        )
+        self.direction: Literal["minimize", "maximize"] = "minimize" if self.metric in MINIMIZED else "maximize"
         self.splits = prepare(self, self.recipe)
         self.fingerprint = text_hash(self.splits.fingerprint, self.metric)
         self.notes = list(self.splits.notes)

@@ -45,7 +45,7 @@ _KDD = Layout(
         dst_host_same_src_port_rate dst_host_srv_diff_host_rate dst_host_serror_rate
         dst_host_srv_serror_rate dst_host_rerror_rate dst_host_srv_rerror_rate label difficulty"""
     ),
-    first_cells=r"[^,]*,(tcp|udp|icmp),",
+    first_cells=r"\S* (tcp|udp|icmp) ",
 )
 
 _NSL = "https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/9d544d0eb9b87d7e2f43ff65733bdb644631d12f"
@@ -108,7 +108,7 @@ UNSW_NB15 = Dataset(
                 ct_flw_http_mthd is_ftp_login ct_ftp_cmd ct_srv_src ct_srv_dst ct_dst_ltm ct_src_ltm
                 ct_src_dport_ltm ct_dst_sport_ltm ct_dst_src_ltm attack_cat label"""
             ),
-            first_cells=r"(\d+\.){3}\d+,[^,]*,(\d+\.){3}\d+,",
+            first_cells=r"(\d+\.){3}\d+ \S* (\d+\.){3}\d+ ",
         ),
     ),
 )

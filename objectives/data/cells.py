@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from objectives.data.columns import Column
+from objectives.data.columns import Column, merged
 from searchspaces.errors import UsageError
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "\\n"})
@@ -19,32 +19,34 @@ def spell(number: float) -> str:
 
 def words(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct cells as trimmed text, with '' for missing, and each cell's index among them."""
-    if cells.dtype.is_nested() or cells.dtype == pl.Object:
-        raise UsageError(f"Column {cells.name!r} holds lists or objects. Leave it out with drop.")
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        raise UsageError(f"Column {cells.name!r} holds lists, bytes or objects. Leave it out with drop.")
+    cells = cells.alias("cells")  # Polars takes a name such as ^a$ for a pattern.
     text = (cells.dt.to_string() if cells.dtype.is_temporal() else cells.cast(pl.String)).fill_null("")
     found = text.unique(maintain_order=True)
     codes = text.cast(pl.Enum(found)).to_physical().to_numpy()
-    found = found.str.normalize("NFKC").str.strip_chars()
+    found = found.str.normalize("NFC").str.strip_chars()
     return found.set(found.str.to_lowercase().is_in(list(MISSING)), ""), codes
 
 
 def numbers(text: pl.Series, decimal: str) -> np.ndarray:
     """`text` as float64, with NaN for what is no number. `decimal` settles 1,234 and 1.234."""
     plain = text.cast(pl.Float64, strict=False)
-    if decimal == "." and not plain.has_nulls():
+    doubtful = text.filter(plain.is_null()) if decimal != "," else text
+    if not doubtful.str.contains(r"(?i)^[^a-z]*\d|^(true|false)$").any():
         return plain.to_numpy()
     cell = (
         pl.first()
+        .str.normalize("NFKC")
         .str.to_lowercase()
         .replace({"true": "1", "false": "0"})
         .str.replace_all("\u2212", "-", literal=True)
         .str.replace_all(r"^(-?)[$€£¥] ?| ?[$€£¥%]$", "${1}")
         .str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,' ]*\d)-$", "-${1}${2}")
     )
-    group = r"[., ']" if decimal == "," else r"[, ']"
-    grouped = rf"^[-+]?[1-9]\d{{0,2}}({group.replace(decimal, '')}\d{{3}})+(\{decimal}\d+)?$"
-    ungrouped = cell.str.replace_all(group.replace(decimal, ""), "")
-    cell = pl.when(cell.str.contains(grouped)).then(ungrouped).otherwise(cell)
+    group = {".": "[, ']", ",": "[. ']", "": "[ ']"}[decimal]
+    grouped = rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal or '.,'}]\d+)?$"
+    cell = pl.when(cell.str.contains(grouped)).then(cell.str.replace_all(group, "")).otherwise(cell)
     parsed = cell.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return text.to_frame().select(parsed).to_series().to_numpy()
 
@@ -53,12 +55,15 @@ class Cells:
     """Collects one column batch by batch. Whether it is numeric can be decided once all of it is seen."""
 
     def __init__(self) -> None:
-        self._numbers, self._dtype = bytearray(), np.dtype(np.float32)
+        self._numbers = bytearray()  # Grows in place, where joining batches would need twice the memory.
+        self._dtype: np.dtype = np.dtype(np.float32)
         self._words: dict[str, int] = {}
         self._word_batches: list[tuple[int, np.ndarray]] = []  # First row; codes, -1 at numbers.
         self._word_count = 0
 
     def add(self, cells: pl.Series, decimal: str) -> None:
+        if cells.dtype == pl.Duration:
+            cells = cells.alias("cells").dt.total_seconds(fractional=True)
         if cells.dtype.is_numeric():
             self._append(cells.cast(pl.Float64).to_numpy())
             return
@@ -72,18 +77,13 @@ class Cells:
         self._append(values[codes])
 
     def _append(self, values: np.ndarray) -> None:
-        with np.errstate(over="ignore"):
-            stored = values.astype(self._dtype)
-        if (
-            self._dtype == np.float32
-            and (differs := stored != values).any()
-            and not np.isnan(values[differs]).all()
-        ):
+        if len(values) and not -_LARGEST <= values.min() <= values.max() <= _LARGEST:
+            values = np.where(np.abs(values) <= _LARGEST, values, np.nan)
+        stored = values.astype(self._dtype)
+        if self._dtype == np.float32 and not np.isnan(values[stored != values]).all():
             self._numbers = bytearray(np.frombuffer(self._numbers, np.float32).astype(np.float64).data)
             self._dtype, stored = np.dtype(np.float64), values.copy()
         stored += 0  # -0.0 becomes 0.0.
-        if len(stored) and not -_LARGEST <= stored.min() <= stored.max() <= _LARGEST:
-            stored[~(np.abs(stored) <= _LARGEST)] = np.nan
         self._numbers += stored.data
 
     def strays(self) -> list[str]:
@@ -102,6 +102,7 @@ class Cells:
         return many_numbers or self._word_count < max(5, len(values) / 5)
 
     def column(self, numeric: bool) -> Column:
+        """The cells so far. It shares their memory, so it must be let go before more are added."""
         values = np.frombuffer(self._numbers, self._dtype)
         if numeric:
             return Column(values)
@@ -109,6 +110,5 @@ class Cells:
         for start, batch in self._word_batches:
             codes[start : start + len(batch)] = batch
         found, which = np.unique(values[codes < 0], return_inverse=True)
-        spelled = [self._words.setdefault(spell(number), len(self._words)) for number in found]
-        codes[codes < 0] = np.array(spelled, np.int32)[which]
-        return Column(codes, tuple(self._words))
+        codes[codes < 0] = len(self._words) + which
+        return merged(codes, [*self._words, *map(spell, found)])

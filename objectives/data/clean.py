@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from objectives.data import leaks, limits
 from objectives.data.cache import text_hash
@@ -47,9 +48,10 @@ class Table:
         present = np.flatnonzero(np.bincount(self.labels.values[: None if pooled else self.training]))
         if len(present) < 2:
             name = (self.labels.categories or ())[present[0]]
+            or_task = " or task=multiclass" if name == "attack" else ""
             return (
                 f"The target {self.target!r} has only one class, {name!r}. "
-                "Add rows of another class, or choose another target."
+                f"Add rows of another class, or choose another target{or_task}."
             )
         if not self.columns:
             reasons = some(f"{name} ({reason})" for name, reason in self.dropped.items()) or "nothing"
@@ -71,32 +73,19 @@ def clean(sources: Sources, options: DataOptions) -> Table:
     if dropped.pop(target, None) == "on request":
         raise UsageError(f"{target!r} is the target, so it cannot be in drop.")
 
-    skipped: Counter[str] = Counter()
-    features = [name for name in first.columns if name != target and name not in dropped]
-    cells, labels = _collect(chain([first], remaining), features, target, layout, skipped)
-    columns = {name: cells[name].column(cells[name].is_numeric()) for name in features}
-    training = len(labels.values)
-    _check_labels(target, labels)
-    spellings = (labels, classify(labels, training, task, layout)[0])
-    for name in (name for name in features if name not in kept):
-        reasons = (leaks.by_values(name, columns[name], target, spelling) for spelling in spellings)
-        if reason := _useless(name, columns) or next(filter(None, reasons), None):
-            dropped[name] = reason
-    columns = {name: column for name, column in columns.items() if name not in dropped}
-    strays = dict.fromkeys(
-        chain(*(cells[name].strays()[:3] for name in columns if not columns[name].categories))
-    )
-    del cells
+    rows = _Rows([name for name in first.columns if name != target and name not in dropped], target, layout)
+    rows.read(chain([first], remaining))
+    training, numeric = rows.count, {name: cells.is_numeric() for name, cells in rows.cells.items()}
+    _check_labels(target, rows.labels())
+    dropped |= _suspects(rows.columns(numeric), kept, target, rows.labels(), task, layout)
+    rows.cells = {name: cells for name, cells in rows.cells.items() if name not in dropped}
+    rows.read(parts(sources.test, [name for name in [target, *rows.cells] if not name.isdigit()]))
 
-    if sources.test:
-        test_parts = parts(sources.test, [name for name in [target, *columns] if not name.isdigit()])
-        cells, test_labels = _collect(test_parts, list(columns), target, layout, skipped)
-        labels = labels.followed_by(test_labels)
-        for name, column in columns.items():
-            columns[name] = column.followed_by(cells.pop(name).column(column.categories is None))
-    labels, merged = classify(labels, training, task, layout)
+    columns = rows.columns(numeric)
+    strays = dict.fromkeys(word for name in columns if numeric[name] for word in rows.cells[name].strays()[:3])
+    labels, merged = classify(rows.labels(), training, task, layout)
     dropped = {name: dropped[name] for name in first.columns if name in dropped}
-    notes = [*_account(dropped, skipped, columns, strays), *merged]
+    notes = [*_account(dropped, rows.skipped, columns, strays), *merged]
     return Table(columns, labels, target, training, layout, dropped, notes)
 
 
@@ -120,17 +109,18 @@ def encoded_batches(encoder: Encoder, data: Any) -> Iterator[np.ndarray]:
 def _target(part: Part, layout: Layout | None, named: str | None, task: str | None) -> tuple[str, str | None]:
     """The label column, and the task: binary for an intrusion set unless a finer label is named."""
     names = Names(part.columns)
-    target = names.require(named, "target column") if named else None
+    if named and part.target:
+        raise UsageError(f"The labels were given twice: as y in (x, y), and as target={named!r}. Leave one out.")
+    target = names.require(named, "target column") if named else part.target
     if layout:
-        task = task or ("binary" if target in (None, names.find(*layout.binary)) else "multiclass")
-        usual = layout.binary if task == "binary" else layout.multiclass
-        target = target or names.find(*usual) or part.target
+        task = task or ("multiclass" if named and target != names.find(*layout.binary) else "binary")
+        target = target or names.find(*(layout.binary if task == "binary" else layout.multiclass))
     else:
-        target = target or part.target or names.find(*USUAL_TARGETS)
+        target = target or names.find(*USUAL_TARGETS) or part.usual_target
     if target is None:
         raise UsageError(
-            f"Which column of {part.name} is the label? Name it with --set target=NAME, or target= in Python. "
-            f"The columns are {some(part.columns[::-1], 30)}."
+            f"Which column of {part.name} is the label? Name it: --set target=NAME, or target= in Python. "
+            f"The columns are {some(part.columns, 100)}."
         )
     return target, task
 
@@ -160,36 +150,72 @@ def _find(part: Part, wanted: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _collect(
-    tables: Iterable[Part], features: list[str], target: str, layout: Layout | None, skipped: Counter[str]
-) -> tuple[dict[str, Cells], Column]:
-    """The features and labels of the rows that have a label. `skipped` counts the others."""
-    cells = {name: Cells() for name in features}
-    spellings, labels, rows = {"": -1}, [], 0
-    for part in tables:
+class _Rows:
+    """Collects the features and labels of the rows that have a label, and counts the others."""
+
+    def __init__(self, features: list[str], target: str, layout: Layout | None):
+        self.cells = {name: Cells() for name in features}
+        self.count = 0
+        self.skipped: Counter[str] = Counter()
+        self._target, self._layout = target, layout
+        self._classes: Mapping[str, str] | None = None
+        if layout:  # A blank means normal among attacks' names, but not in a column of 0 and 1.
+            self._classes = layout.classes if Names([target]).find(*layout.multiclass) else {}
+        self._spellings = {"": -1}
+        self._labels: list[np.ndarray] = []
+
+    def read(self, tables: Iterable[Part]) -> None:
+        before, names = self.count, []
+        for part in tables:
+            label, found = self._label_column(part), _find(part, self.cells)
+            for batch in part.batches([label]):
+                labelled = self._add_labels(batch[label])
+                limits.check_shape(part.name, self.count, len(found))
+                batch = batch if labelled.all() else batch.filter(labelled)
+                for name, theirs in found.items():
+                    self.cells[name].add(batch[theirs], part.decimal)
+            self.skipped += part.skipped
+            names.append(part.name)
+        if names and self.count == before:
+            cause = f"no rows with a value in {self._target!r}" if self.skipped["unlabelled"] else "no rows"
+            raise UsageError(f"There are {cause} in {some(names, 3)}.")
+
+    def columns(self, numeric: Mapping[str, bool]) -> dict[str, Column]:
+        return {name: cells.column(numeric[name]) for name, cells in self.cells.items()}
+
+    def labels(self) -> Column:
+        return Column(np.concatenate(self._labels), tuple(self._spellings)[1:])
+
+    def _label_column(self, part: Part) -> str:
+        """Files of one layout may name their label differently: 'label' in one, 'class' in the next."""
+        layout, target = self._layout, self._target
         aliases = layout.binary if layout and layout.binary == layout.multiclass else ()
-        label = Names(part.columns).find(target, *aliases) or part.target or _find(part, [target])[target]
-        found = _find(part, features)
-        for batch in part.batches([label]):
-            text, which = words(batch[label])
-            tidied = [spellings.setdefault(tidy(word, layout), len(spellings) - 1) for word in text]
-            limits.check(
-                f"The target {target!r}", len(spellings) - 1, "classes", "Choose a column of class labels."
-            )
-            codes = np.array(tidied, np.int32)[which]
-            if unlabelled := int((codes < 0).sum()):
-                skipped["unlabelled"] += unlabelled
-                batch, codes = batch.filter(codes >= 0), codes[codes >= 0]
-            rows += len(codes)
-            limits.check_shape(part.name, rows, len(features))
-            labels.append(codes)
-            for name, theirs in found.items():
-                cells[name].add(batch[theirs], part.decimal)
-        skipped += part.skipped
-    if not rows:
-        cause = f"no rows with a value in {target!r}" if skipped["unlabelled"] else "no rows"
-        raise UsageError(f"There are {cause} in {part.name}.")
-    return cells, Column(np.concatenate(labels), tuple(spellings)[1:])
+        return part.target or Names(part.columns).find(target, *aliases) or _find(part, [target])[target]
+
+    def _add_labels(self, cells: pl.Series) -> np.ndarray:
+        """Keep the labels, and return which rows have one."""
+        text, which = words(cells)
+        known = self._spellings
+        codes = np.array([known.setdefault(tidy(word, self._classes), len(known) - 1) for word in text], np.int32)
+        limits.check(f"The target {self._target!r}", len(known) - 1, "classes", "Choose a column of labels.")
+        labelled = (codes >= 0)[which]
+        self._labels.append(codes[which][labelled])
+        self.count += len(self._labels[-1])
+        self.skipped += Counter(unlabelled=len(labelled) - len(self._labels[-1]))
+        return labelled
+
+
+def _suspects(
+    columns: Mapping[str, Column], kept: set[str], target: str, labels: Column, task: str | None, layout: Layout | None
+) -> dict[str, str]:
+    """The columns that go because of what they hold, with the reasons."""
+    labelings = (labels, classify(labels, len(labels.values), task, layout)[0])
+    reasons = {
+        name: _useless(name, columns) or leaks.by_values(name, column, target, labelings)
+        for name, column in columns.items()
+        if name not in kept
+    }
+    return {name: reason for name, reason in reasons.items() if reason}
 
 
 def _check_labels(target: str, labels: Column) -> None:
@@ -230,7 +256,7 @@ def _account(
     if gaps:
         examples = some((repr(word[:20]) for word in strays), 4)
         yield (
-            f"Imputed {gaps.total():,} missing, infinite or unreadable numbers{examples and f' ({examples})'}: "
+            f"Imputed {gaps.total():,} missing or unreadable numbers{examples and f' ({examples})'}: "
             f"{some((f'{count:,} in {name}' for name, count in gaps.most_common()), 4)}."
         )
     if garbled := [name for name, column in columns.items() if "\ufffd" in "".join(column.categories or ())]:

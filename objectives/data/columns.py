@@ -1,10 +1,24 @@
 """Cleaned columns, and the hashes that tell rows and tables apart."""
 
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import xxhash
+
+
+def fold(category: str) -> str:
+    """What the spellings of one category share: tcp, Tcp and TCP. Codes such as Sh and ShAd stay apart."""
+    word = unicodedata.normalize("NFKC", category)
+    return word.lower() if len(word) > 2 and word in (word.upper(), word.title(), word.capitalize()) else word
+
+
+def merged(codes: np.ndarray, spellings: Sequence[str]) -> "Column":
+    """A column in which each category has its first spelling only."""
+    first: dict[str, tuple[int, str]] = {}
+    recode = np.array([first.setdefault(fold(name), (len(first), name))[0] for name in spellings], np.int32)
+    return Column(recode[codes], tuple(name for _, name in first.values()))
 
 
 @dataclass(frozen=True)
@@ -17,18 +31,11 @@ class Column:
     values: np.ndarray
     categories: tuple[str, ...] | None = None
 
-    def followed_by(self, other: "Column") -> "Column":
-        if self.categories is None or other.categories is None:
-            return Column(np.concatenate([self.values, other.values]))
-        codes = {name: code for code, name in enumerate(dict.fromkeys(self.categories + other.categories))}
-        recoded = np.array([codes[name] for name in other.categories], np.int32)[other.values]
-        return Column(np.concatenate([self.values, recoded]), tuple(codes))
-
     def digest(self) -> str:
         """A hash of the values. Numbers count in single precision, as parsers differ in the last digits."""
         if self.categories is None:
             return xxhash.xxh3_128_hexdigest(self.values.astype(np.float32, copy=False).data)
-        hashes = np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in self.categories], np.uint64)
+        hashes = np.array([xxhash.xxh3_64_intdigest(fold(name).encode()) for name in self.categories], np.uint64)
         return xxhash.xxh3_128_hexdigest(hashes[self.values].data)
 
 

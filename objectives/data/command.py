@@ -78,8 +78,7 @@ def _describe(summary: dict[str, Any]) -> str:
         f"Layout       {summary['layout'] or 'your own table'}",
         f"Rows         {rows:,}" + (f", of which {in_test:,} are in the test file" if in_test else ""),
         f"Duplicates   {summary['duplicate_rows']:,} rows ({summary['duplicate_share']:.1%})",
-        f"Features     {summary['features']:,}"
-        + (f"; categorical: {some(categorical)}" if categorical else ""),
+        f"Features     {summary['features']:,}" + (f"; categorical: {some(categorical)}" if categorical else ""),
         f"Fingerprint  {summary['fingerprint']}",
         f"Target       {summary['target']}",
         *(f"  {name:{width}} {count:11,} {count / rows:7.1%}" for name, count in summary["classes"].items()),
@@ -100,6 +99,4 @@ def _fetch(name: str) -> str:
     if known[name].load:
         return f"{name} needs no download."
     sources = named(name, known[name], wants_test=True)
-    return "\n".join(
-        [f"{name} is ready:", *(f"  {path}" for path in sources.train + sources.test), *sources.notes]
-    )
+    return "\n".join([f"{name} is ready:", *(f"  {path}" for path in sources.train + sources.test), *sources.notes])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -38,7 +39,7 @@ class Layout:
     header: tuple[str, ...] = ()
     """The column names of a file that has none. The last two, the labels, may be absent."""
     first_cells: str = ""
-    """A regular expression for the start of such a file's rows, with commas between the cells."""
+    """A regular expression for the start of such a file's rows, with spaces between the cells."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +58,7 @@ class Dataset:
     load: Callable[[], Any] | None = None
 
 
+@cache
 def datasets() -> dict[str, Dataset]:
     return {entry.name: entry.load() for entry in entry_points(group="hpo.datasets")}
 
@@ -74,6 +76,6 @@ def header_for(row: Sequence[str], known: Sequence[Layout]) -> list[str] | None:
     """The column names of a known layout for a table that has none and starts with `row`."""
     for layout in known:
         fits = len(layout.header) - 2 <= len(row) <= len(layout.header)
-        if fits and re.match(layout.first_cells, ",".join(row), re.IGNORECASE):
+        if fits and re.match(layout.first_cells, " ".join(cell.replace(" ", "") for cell in row), re.IGNORECASE):
             return list(layout.header[: len(row)])
     return None

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import zip_longest
 from statistics import median_high
 
 from objectives.data.cells import MISSING
@@ -14,7 +15,7 @@ from searchspaces.errors import UsageError
 SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+]?([.,]?\d[\d.,]*(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 # Numbers that can be read in one way only, unlike 1,234 and 1.234.
-_MARK = r"[-+]?((0?|\d{{4,}}){0}\d+|\d+{0}(\d\d?|\d{{4,}})|\d+({1}\d{{3}})+{0}\d+|\d+({1}\d{{3}}){{2,}})"
+_MARK = r"[-+]?((0?|\d{{4,}}){0}\d+|\d+{0}(\d\d?|\d{{4,}})|\d+({1}\d{{3}})+{0}\d+|\d+({1}\d{{3}}){{2}})"
 _PROVES = {",": re.compile(_MARK.format(",", r"\.")), ".": re.compile(_MARK.format(r"\.", ","))}
 
 
@@ -38,13 +39,14 @@ def sniff(name: str, head: str, expected: Collection[str]) -> Dialect:
     if re.match(r"(\s*%.*\n)*\s*@relation\b", head, re.IGNORECASE):
         return _arff(name, head)
     lines = [line + "\n" for line in head.split("\n", SAMPLE_LINES)[:SAMPLE_LINES]]
-    separator = max("\t;|,", key=lambda separator: _regularity(lines, separator))
-    if _regularity(lines, separator) < 0.1:
-        separator = max(separator + " ", key=lambda separator: _regularity(lines, separator))
+    regularity = {separator: _regularity(lines, separator) for separator in "\t;|,"}
+    if max(regularity.values()) < 0.1:
+        regularity[" "] = _regularity(lines, " ")
+    separator = max(regularity, key=regularity.__getitem__)
     rows = _rows(lines, separator)
     if not rows:
         raise UsageError(f"{name} has no rows.")
-    if not _regularity(lines, separator) or re.match(r"\s*(\{\s*\"|\[\s*[{\[]|<[?!a-z])", head):
+    if not regularity[separator] or re.match(r"\s*(\{\s*\"|\[\s*[{\[]|<[?!a-z])", head):
         raise UsageError(f"{name} is not a table of two or more columns. Use CSV, TSV, ARFF or Parquet.")
     header, start = _header(rows, {key(name) for name in expected})
     data = [row for line, row in rows.items() if line >= start]
@@ -111,8 +113,7 @@ def _header(rows: dict[int, list[str]], expected: set[str]) -> tuple[list[str] |
 
     def is_named(row: list[str]) -> bool:
         return any(
-            key(cell) in expected
-            and all(other == row for other in wide.values() if other[i : i + 1] == [cell])
+            key(cell) in expected and all(other == row for other in wide.values() if other[i : i + 1] == [cell])
             for i, cell in enumerate(row)
         )
 
@@ -132,16 +133,16 @@ def _is_number(cell: str) -> bool:
 
 
 def _decimal(name: str, rows: list[list[str]], separator: str) -> str:
-    """The mark that decides whether 1,234 and 1.234 are near one or above a thousand."""
+    """The mark that decides whether 1,234 and 1.234 are near one or above a thousand; '' for either."""
     cells = {cell for row in rows for cell in row if "," in cell or "." in cell}
     if separator != ";" and not any("," in cell for cell in cells):
-        return "."
+        return "." if separator == "," or any(map(_is_number, cells)) else ""
     votes = {mark: sum(bool(proof.fullmatch(cell)) for cell in cells) for mark, proof in _PROVES.items()}
     if votes[","] != votes["."]:
         return max(votes, key=votes.__getitem__)
     if separator == ",":
         return "."
-    for column in zip(*(row for row in rows if len(row) == len(rows[0])), strict=True):
+    for column in zip_longest(*rows, fillvalue=""):
         marked = [cell for cell in column if re.fullmatch(r"[-+]?\d{1,3}[.,]\d{3}", cell)]
         if marked and any(cell.isdigit() for cell in column):
             raise UsageError(
@@ -150,7 +151,7 @@ def _decimal(name: str, rows: list[list[str]], separator: str) -> str:
             )
         if marked:
             return marked[0][-4]
-    return "," if separator == ";" else "."
+    return ""
 
 
 def _arff(name: str, head: str) -> Dialect:

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from objectives.data.columns import Column
+from objectives.data.columns import Column, fold
 
 Recipe = Literal["one-hot", "codes", "unit"]
-"""Categories one-hot, and all standardised; categories as codes, and all standardised; or codes and [0, 1]."""
+"""Standardised, with categories one-hot or as codes; or in [0, 1], with codes, and -1 for missing."""
 
 BOUND = 1e4
 """Standardised values are clipped here, so that one absurd cell cannot overflow a network."""
@@ -39,7 +39,7 @@ class Feature:
     """Of the training cells, before any scaling."""
 
     def cells(self, columns: Mapping[str, Column], rows: np.ndarray) -> np.ndarray:
-        first, *others = (columns[name].values.take(rows) for name in self.columns)
+        first, *others = (columns[name].values.take(rows, mode="clip") for name in self.columns)
         return first.astype(np.float64) + others[0] if others else first
 
     def compress(self, cells: np.ndarray) -> np.ndarray:
@@ -78,16 +78,21 @@ class Encoder:
 
     def blocks(self, columns: Mapping[str, Column], rows: np.ndarray) -> Iterator[np.ndarray]:
         """The same, a few thousand rows at a time and in Fortran order."""
-        lookups = [self._lookup(feature, columns[feature.columns[0]]) for feature in self.features]
+        folded = {name: [*map(fold, columns[name].categories or ())] for name in self.inputs()}
+        lookups = [self._lookup(feature, folded[feature.columns[0]]) for feature in self.features]
         low, high = (0, 1) if self.recipe == "unit" else (-BOUND, BOUND)
-        step = 2**13 + 16  # Not a power of two, at which all features' rows would share a cache set.
+        # Not a power of two, at which all features' rows would compete for one part of the cache.
+        step = min(2**13, 2**24 // len(self.features)) + 16
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             block = np.empty((len(self.features), len(some)), np.float32)
+            read: list[str] = []
             for out, feature, lookup in zip(block, self.features, lookups, strict=True):
-                cells = feature.cells(columns, some)
+                if feature.columns != read:  # A column's flags follow each other, and share one read.
+                    read, cells = feature.columns, feature.cells(columns, some)
+                    codes = cells if lookup is None else cells.astype(np.intp)
                 if lookup is not None:
-                    lookup.take(cells, out=out, mode="clip")
+                    lookup.take(codes, out=out, mode="clip")
                     continue
                 with np.errstate(over="ignore"):
                     np.subtract(feature.compress(cells), feature.center, out=out)
@@ -98,12 +103,12 @@ class Encoder:
                     out[np.isnan(out)] = fill
             yield block.T
 
-    def _lookup(self, feature: Feature, column: Column) -> np.ndarray | None:
-        """The feature's value for each of the column's categories."""
-        if column.categories is None:
+    def _lookup(self, feature: Feature, categories: list[str]) -> np.ndarray | None:
+        """The feature's value for each of its column's folded `categories`."""
+        if feature.kind == "number":
             return None
-        positions = {category: position for position, category in enumerate(feature.categories)}
-        codes = np.array([positions.get(category, -1) for category in column.categories])
+        positions = {fold(category): position for position, category in enumerate(feature.categories)}
+        codes = np.array([positions.get(category, -1) for category in categories])
         values = ((codes + (feature.kind == "flag") - feature.center) / feature.scale).astype(np.float32)
         if self.recipe == "unit":
             values[codes < 0] = -1

@@ -23,7 +23,7 @@ def fetch(download: Download, folder: Path) -> Path:
             partial = Path(scratch, download.name)
             pooch.HTTPDownloader(progressbar=True, timeout=30)(download.url, str(partial), None)
             with (gzip.open if path.suffix == ".gz" else open)(partial, "rb") as content:
-                if hashlib.file_digest(content, "sha256").hexdigest() != download.sha256:  # type: ignore[arg-type]
+                if hashlib.file_digest(content, "sha256").hexdigest() != download.sha256:
                     raise OSError("its checksum is wrong")
             partial.replace(path)
     except (OSError, EOFError, zlib.error) as error:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from objectives.data.columns import Column
+from objectives.data.columns import Column, fold
 from objectives.data.declarations import Layout
 from objectives.data.encode import Encoder, Feature, Recipe
 from objectives.data.names import Names, some
@@ -31,9 +31,7 @@ def fit(
     if layout and recipe == "one-hot":
         numeric = Names(name for name, column in columns.items() if column.categories is None)
         sums = {name: [numeric.find(term) or "" for term in terms] for name, terms in layout.sums.items()}
-        sources = sources | {
-            name: terms for name, terms in sums.items() if all(terms) and name not in columns
-        }
+        sources = sources | {name: terms for name, terms in sums.items() if all(terms) and name not in columns}
     fitted: list[tuple[Feature, float, float]] = []
     for name, terms in sources.items():
         feature = Feature(name=name, kind="number", columns=terms)
@@ -96,8 +94,8 @@ def _categories(
     feature: Feature, categories: tuple[str, ...], cells: np.ndarray, recipe: Recipe
 ) -> Iterator[tuple[Feature, float, float]]:
     counts = np.bincount(cells)
-    ranked = sorted((-int(counts[code]), categories[code]) for code in np.flatnonzero(counts))
-    shares = {category: -count / len(cells) for count, category in ranked}
+    ranked = sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], fold(categories[code])))
+    shares = {categories[code]: int(counts[code]) / len(cells) for code in ranked}
     if recipe == "one-hot":
         for category, share in list(shares.items())[:MOST_FLAGS]:
             flag = replace(feature, name=f"{feature.name}={category}", kind="flag", categories=[category])
@@ -133,9 +131,7 @@ def _select(
     products, sums, done = np.zeros((len(features),) * 2), np.zeros((len(counts), len(features))), 0
     for block in encoder.blocks(columns, rows):
         products += block.T @ block
-        sums += (classes[done : done + len(block)] == np.arange(len(counts))[:, None]).astype(
-            np.float32
-        ) @ block
+        sums += (classes[done : done + len(block)] == np.arange(len(counts))[:, None]).astype(np.float32) @ block
         done += len(block)
     correlation = np.abs(products) / len(rows)
     kept: list[int] = []
@@ -148,8 +144,10 @@ def _select(
     expected = np.outer(counts / len(rows), observed.sum(axis=0))
     chi_square = ((observed - expected) ** 2 / expected).sum(axis=0)
     best = sorted(sorted(kept, key=lambda index: -chi_square[index])[:MOST_FEATURES])
-    note = (
-        f"Kept {len(best)} of {len(features)} features: {len(features) - len(kept)} were correlated above "
-        f"{MOST_CORRELATED} with another, and {len(kept) - len(best)} ranked lowest by chi-square."
-    )
-    return Encoder(encoder.recipe, [features[index] for index in best]), [note] * (len(best) < len(features))
+    reasons = {
+        f"correlated above {MOST_CORRELATED} with another": len(features) - len(kept),
+        "weakest by chi-square": len(kept) - len(best),
+    }
+    dropped = " and ".join(f"{count} {reason}" for reason, count in reasons.items() if count)
+    note = f"Kept {len(best)} of {len(features)} features, without {dropped}."
+    return Encoder(encoder.recipe, [features[index] for index in best]), [note] if dropped else []

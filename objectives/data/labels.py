@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,45 +14,41 @@ from searchspaces.errors import UsageError
 NORMAL = ("normal", "benign")
 
 
-def tidy(label: str, layout: Layout | None) -> str:
-    """One spelling of `label`; '' if the row has no label."""
+def tidy(label: str, classes: Mapping[str, str] | None) -> str:
+    """One spelling of `label`; '' if the row has no label. `classes` are a layout's, if there is one."""
     label = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(label.split()))
-    if layout is None:
+    if classes is None:
         return label
     # CIC-IDS2017 has a Windows-1252 dash in three labels, and every copy garbles it in its own way.
     label = re.sub(r" [^\w&]{1,3} | ï¿\S+ ", " - ", label).removesuffix(".")
-    return layout.classes.get(label.lower(), "" if label == "-" else label)
+    return classes.get(label.lower(), "" if label == "-" else label)
 
 
 def is_normal(name: str) -> bool:
     return name.lower().removesuffix(".") in NORMAL
 
 
-def classify(
-    labels: Column, training: int, task: str | None, layout: Layout | None
-) -> tuple[Column, list[str]]:
+def classify(labels: Column, training: int, task: str | None, layout: Layout | None) -> tuple[Column, list[str]]:
     """The classes of `labels`, normal first and then sorted, with notes on what was merged.
 
     Only the first `training` rows decide how a class is spelled.
     """
     spellings = labels.categories or ()
-    counts = Counter(
-        dict(zip(spellings, np.bincount(labels.values[:training], minlength=len(spellings)), strict=True))
-    )
+    counts = Counter(dict(zip(spellings, np.bincount(labels.values[:training], minlength=len(spellings)), strict=True)))
     usual: dict[str, str] = {}
-    # 'Normal' and 'normal' are one class; 'a' and 'A', or 'Aa' and 'aa', are two.
+    # 'Normal', 'normal' and 'normal.' are one class; 'a' and 'A', or 'Aa' and 'aa', are two.
     names = {
-        name: usual.setdefault(name.casefold() if len(name) > 2 else name, name)
+        name: usual.setdefault(name.casefold().removesuffix(".") if len(name) > 2 else name, name)
         for name, _ in counts.most_common()
     }
     merged = [f"{name!r} as {to!r}" for name, to in names.items() if name != to]
+    seen = {to for name, to in names.items() if counts[name]}
     if task == "binary":
-        normal = {name for name in names if is_normal(name) or (layout and name.lower() in ("0", "false"))}
-        seen = {to for name, to in names.items() if counts[name]}
-        if any(counts[name] for name in normal) or (
-            layout and not all(name.isdigit() for name in seen - {"1"})
-        ):
-            names = {name: "normal" if name in normal else "attack" for name in names}
+        # In an intrusion set, 1 is an attack; which of 0, 1, 2... is normal cannot be told.
+        flags = layout and {name for name in seen if name.isdigit()} <= {"0", "1"}
+        if flags or any(map(is_normal, seen)):
+            negative = ("0", "false") if flags else ()
+            names = {name: "normal" if is_normal(name) or name.lower() in negative else "attack" for name in names}
         elif len(seen) > 2:
             raise UsageError(
                 f"task=binary needs two classes, or one called normal or benign, but there are {len(seen)}: "

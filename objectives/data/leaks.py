@@ -1,6 +1,7 @@
 """Columns that give the label away, or only tell rows apart."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -16,12 +17,18 @@ _FLOW_FIELD = re.compile(
     r"(l4|ipv[46]|ip|tcp|udp)?(src|source|dst|dest|destination)(ip|addr|address|mac|port)(addr|address)?"
     r"|[sd]port|id(orig|resp)[hp]|flowid|timestamp"
 )
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|idx|index|row|rowid|no|nr|key))$|[a-z](Id|ID)$|^#$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])u{0,2}id|^(row|record)?[\W_]?(id|idx|index|no\.?|nr|number|row|#))$|[a-z]I[dD]$")
+_TIME_NAME = re.compile(r"time|date|seen|^ts|^(start|end|first|last)$")
+# The years 1990 to 2060 as a spreadsheet's days, and as Unix seconds down to nanoseconds.
+_TIME_RANGES = [(32_874, 58_440), *((6.3e8 * unit, 2.9e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]
 _LABEL_NAME = re.compile(r"label|class|target|attack|categor|family|verdict|malicious|threat|outcome")
-_ADDRESS = re.compile(
-    r"(\d{1,3}\.){3}\d{1,3}(:\d+)?|([0-9a-f]{0,4}:){5,7}[0-9a-f]{0,4}|[0-9a-f:]*::[0-9a-f:]*", re.I
+_ADDRESS = re.compile(r"(\d{1,3}\.){3}\d{1,3}(:\d+)?|([0-9a-f]{0,4}:){5,7}[0-9a-f]{0,4}|[0-9a-f:]*::[0-9a-f:]*", re.I)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = re.compile(
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}|\d\d?:\d\d:\d\d(\.\d+)?)(,?[ T].*)?",
+    re.I,
 )
-_TIME = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T].*)?")
 
 
 def by_name(name: str) -> str | None:
@@ -31,13 +38,23 @@ def by_name(name: str) -> str | None:
     return "identifier" if _FLOW_FIELD.fullmatch(key(name)) else None
 
 
-def by_values(name: str, column: Column, target: str, labels: Column) -> str | None:
-    """Why `column` is no feature, if it is not."""
+def by_values(name: str, column: Column, target: str, labelings: Iterable[Column]) -> str | None:
+    """Why `column` is no feature, if it is not. `labelings` are the labels as written and as classes."""
     if column.categories is None:
-        reason = "row id" if _counts_rows(name, column.values) else None
+        reason = "timestamp" if _tells_time(name, column.values) else None
+        reason = reason or ("row id" if _counts_rows(name, column.values) else None)
     else:
         reason = _identifies(column.categories, len(column.values))
-    return reason or ("copy of the label" if _copies_label(name, column, target, labels) else None)
+    if reason is None and any(_copies_label(name, column, target, labels) for labels in labelings):
+        return "copy of the label"
+    return reason
+
+
+def _tells_time(name: str, values: np.ndarray) -> bool:
+    if not _TIME_NAME.search(key(name)):
+        return False
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    return any(start <= least <= most <= end for start, end in _TIME_RANGES)
 
 
 def _counts_rows(name: str, values: np.ndarray) -> bool:
@@ -45,15 +62,16 @@ def _counts_rows(name: str, values: np.ndarray) -> bool:
     head = values[:1000][~np.isnan(values[:1000])]
     if not len(head) or (head % 1).any() or len(np.unique(head)) < len(head) / 4:
         return False
-    if len(values) < EVIDENCE and not named:
-        return False
     values = values[~np.isnan(values)]
-    found, steps = np.unique(values), np.diff(values)
+    steps = np.diff(values)
+    if np.count_nonzero(steps == 1) > 0.95 * len(steps) >= EVIDENCE / 2:
+        return True
     if named:
-        return len(found) > len(values) / 2 or np.mean(steps == 1) > 0.9
-    in_sequence = np.mean(steps == 1) > 0.95 or (steps > 0).all() or (steps < 0).all()
-    shuffled = len(found) > 0.98 * len(values) and found[-1] - found[0] < 2 * len(found)
-    return len(found) >= EVIDENCE and bool(in_sequence or shuffled)
+        return len(np.unique(values)) > len(values) / 2
+    if len(values) < EVIDENCE:
+        return False
+    dense = np.ptp(values) < 2 * len(values)
+    return bool((steps > 0).all() or (steps < 0).all() or (dense and len(np.unique(values)) > 0.98 * len(values)))
 
 
 def _identifies(categories: tuple[str, ...], rows: int) -> str | None:
@@ -61,7 +79,7 @@ def _identifies(categories: tuple[str, ...], rows: int) -> str | None:
     for reason, pattern in (("address", _ADDRESS), ("timestamp", _TIME)):
         if sum(bool(pattern.fullmatch(category)) for category in sample) > 0.8 * len(sample):
             return reason
-    return "row id" if len(categories) >= max(EVIDENCE, 0.8 * rows) else None
+    return "row id or free text" if len(categories) >= max(EVIDENCE, 0.8 * rows) else None
 
 
 def _copies_label(name: str, column: Column, target: str, labels: Column) -> bool:
@@ -74,9 +92,7 @@ def _copies_label(name: str, column: Column, target: str, labels: Column) -> boo
     shares_words = any(
         is_normal(word) or (word in classes and len(word) > 3) for word in (column.categories or ())[:200]
     )
-    suspect = (
-        shares_words or bool(_LABEL_NAME.search(key(name))) or (len(target) > 2 and key(target) in key(name))
-    )
+    suspect = shares_words or bool(_LABEL_NAME.search(key(name))) or (len(target) > 2 and key(target) in key(name))
     most = min(1000, len(labels.values) // 5) if suspect else len(classes) + 1
     if len(labels.values) < EVIDENCE or len(classes) < 2:
         return False
@@ -87,11 +103,7 @@ def _copies_label(name: str, column: Column, target: str, labels: Column) -> boo
             return False
         pairs = np.bincount(codes * len(classes) + labels.values[::step], minlength=len(found) * len(classes))
         pairs = pairs.reshape(len(found), len(classes))
-        missing = (
-            np.isnan(found)
-            if column.categories is None
-            else np.array([not column.categories[i] for i in found])
-        )
+        missing = np.isnan(found) if column.categories is None else np.array([not column.categories[i] for i in found])
         present = pairs[~missing]
         exact = ((present > 0).sum(0) <= 1).all() and ((present > 0).sum(1) <= 1).all()
         if not exact and not suspect:

@@ -38,7 +38,7 @@ def locate(options: DataOptions) -> Sources:
     if options.test_data is not None:
         if options.split == "random":
             raise UsageError("split=random would ignore test_data. Leave one out, or use split=pooled.")
-        sources = replace(sources, test=items(options.test_data))
+        sources = _in_order(Sources(sources.train, items(options.test_data)))
     if wants_test and not sources.test:
         raise UsageError(
             f"split={options.split} needs a training file and a test file, and there is only one. "
@@ -89,7 +89,8 @@ def named(name: str, dataset: Dataset, wants_test: bool) -> Sources:
     if not stored.train:
         raise UsageError(
             f"{name} is not in {own}, and it cannot be downloaded for you. "
-            f"Get {dataset.source or dataset.train[0]} and put the data in that folder."
+            f"Get {dataset.source or dataset.train[0]} and put the data in that folder, "
+            f"or in $HPO_DATA_DIR/{name}, or give its path in place of the name."
         )
     return replace(stored, train=sources.train) if root and sources.train else stored
 
@@ -114,11 +115,19 @@ def _in_folder(folder: Path, dataset: Dataset) -> Sources:
         return Sources(train, test)
     if not train:
         return Sources(test, [], (f"Only {test[0].name} is at hand, so there is no official split.",))
-    if not train[0].match(dataset.train[0]):  # The test file was drawn from these rows.
+    if train[0].name != dataset.train[0]:  # The test file was drawn from these rows.
         return Sources(train, [])
-    if train[0].read_bytes().count(b"\n") < test[0].read_bytes().count(b"\n"):
-        return Sources(test, train, ("The two files' names are swapped: the longer one is for training.",))
-    return Sources(train, test)
+    return _in_order(Sources(train, test))
+
+
+def _in_order(sources: Sources) -> Sources:
+    """`sources`, with two files exchanged if they are known to go by each other's names."""
+    names = [item.name if isinstance(item, Path) else None for item in sources.train + sources.test]
+    if any(known.larger_is_train and names == [known.train[0], known.test[0]] for known in datasets().values()):
+        train, test = (path.read_bytes().count(b"\n") for path in sources.train + sources.test)
+        if train < test:
+            return Sources(sources.test, sources.train, ("The files' names are swapped: the longer one trains.",))
+    return sources
 
 
 def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from searchspaces.errors import unknown
 
-USUAL_TARGETS = ("label", "class", "target", "labels", "y")
+USUAL_TARGETS = ("label", "class", "target", "labels")
 
 
 def key(name: str) -> str:

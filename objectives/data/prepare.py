@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 
 from objectives.data import cache, limits
-from objectives.data.columns import row_hashes
+from objectives.data.columns import fold, row_hashes
 from objectives.data.declarations import layouts
 from objectives.data.encode import Encoder, Recipe
 from objectives.data.fit import fit
@@ -64,16 +64,13 @@ def prepare(options: DataOptions, recipe: Recipe = "one-hot") -> Splits:
     folder = cache.entry(name, lambda draft: _write(draft, sources, options, recipe))
     try:
         saved = json.loads((folder / "table.json").read_text(encoding="utf-8"))
-        sides = {
-            side: Split(*(np.load(folder / f"{side}_{name}.npy", mmap_mode="r") for name in "xy"))
-            for side in SIDES
-        }
+        train, validation, test = (
+            Split(*(np.load(folder / f"{side}_{name}.npy", mmap_mode="r") for name in "xy")) for side in SIDES
+        )
     except (OSError, ValueError, EOFError) as error:
-        raise UsageError(
-            f"The cached arrays in {folder} are damaged ({error}). Delete that folder."
-        ) from error
+        raise UsageError(f"The cached arrays in {folder} are damaged ({error}). Delete that folder.") from error
     saved |= {"encoder": Encoder.from_dict(saved["encoder"]), "notes": [*sources.notes, *saved["notes"]]}
-    return Splits(**sides, **saved)
+    return Splits(train, validation, test, **saved)
 
 
 def _settings(options: DataOptions, recipe: Recipe) -> list[object]:
@@ -122,12 +119,13 @@ def _write(folder: Path, sources: Sources, options: DataOptions, recipe: Recipe)
             np.lib.format.write_array_header_1_0(file, header)
             for block in encoder.blocks(table.columns, rows[side]):
                 file.write(np.ascontiguousarray(block, "<f4").data)
-    order = [(key(feature.columns[0]), feature.categories) for feature in encoder.features]
+    order = [(key(feature.columns[0]), list(map(fold, feature.categories))) for feature in encoder.features]
+    target = f"Target: {table.target}, with the classes {some((names[code] for code in seen), 10)}."
     saved = {
         "classes": [names[code] for code in seen],
         "unseen_classes": [names[code] for code in unseen],
         "encoder": encoder.to_dict(),
         "fingerprint": cache.text_hash(table.fingerprint(), _settings(options, recipe), order),
-        "notes": [*division.notes, *table.notes, *notes],
+        "notes": [*division.notes, target, *table.notes, *notes],
     }
     (folder / "table.json").write_text(json.dumps(saved), encoding="utf-8")

@@ -8,6 +8,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -31,7 +32,7 @@ BLOCK_BYTES = 2**23
 BATCH_CELLS = 2**21
 _DECOMPRESS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
 _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError)
@@ -47,7 +48,9 @@ class Part:
     """Takes the columns that must stay as they are written."""
     decimal: str = "."
     target: str | None = None
-    """The label column, where the format says which it is."""
+    """The column that holds `y`, in a pair `(x, y)`."""
+    usual_target: str | None = None
+    """The column that the format keeps for the label."""
     skipped: Counter[str] = field(default_factory=Counter)
     """Rows that hold no data, by kind; complete once the batches have been read."""
 
@@ -71,6 +74,8 @@ def parts(items: Iterable[Any], expected: Collection[str] = ()) -> Iterator[Part
 def as_frame(table: Any) -> pl.DataFrame:
     """A pandas or Polars DataFrame, a mapping of columns, a 2-D array or `(x, y)`, as a Polars DataFrame."""
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        if not table.collect_schema():
+            raise UsageError("The table has no columns and no rows.")
         return table.lazy().collect()
     if isinstance(table, tuple) and len(table) == 2:
         x, y = as_frame(table[0]), np.asarray(table[1])
@@ -82,9 +87,7 @@ def as_frame(table: Any) -> pl.DataFrame:
     else:
         array = table.toarray() if hasattr(table, "toarray") else table
         array = array if isinstance(array, np.ndarray) else np.array(array, dtype=object)
-        names, columns = (
-            ([], []) if array.ndim != 2 else (list(map(str, range(array.shape[1]))), list(array.T))
-        )
+        names, columns = ([], []) if array.ndim != 2 else (list(map(str, range(array.shape[1]))), list(array.T))
     shapes = {np.shape(column) for column in columns}
     if len(shapes) != 1 or len(min(shapes)) != 1:
         raise UsageError(
@@ -92,16 +95,16 @@ def as_frame(table: Any) -> pl.DataFrame:
             "Give a data set's name, a path, a DataFrame, a 2-D array or a pair (x, y)."
         )
     limits.check_shape("The table", len(columns[0]), len(columns))
-    return pl.DataFrame(
-        [_series(name, values) for name, values in zip(distinct(names), columns, strict=True)]
-    )
+    return pl.DataFrame([_series(name, values) for name, values in zip(distinct(names), columns, strict=True)])
 
 
 def _series(name: str, values: Any) -> pl.Series:
     array = np.asarray(values)
     if array.dtype.kind in "biuf":
         return pl.Series(name, array)
-    cells = array.astype(str) if array.dtype.kind in "SMm" else array
+    if array.dtype.kind == "m":
+        return pl.Series(name, array / np.timedelta64(1, "s"))
+    cells = array.astype(str) if array.dtype.kind in "SM" else array
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
 
 
@@ -114,9 +117,7 @@ def _file(path: Path, expected: Collection[str], known: Sequence[Layout]) -> Ite
         with zipfile.ZipFile(path) as archive:
             members = sorted(name for name in archive.namelist() if not Path(name).name.startswith("."))
             tables = [name for name in members if Path(name).suffix.lower() in TABLE_SUFFIXES]
-            tables = tables or [
-                name for name in members if Path(name).suffix.lower() in {"", *PLAIN_SUFFIXES}
-            ]
+            tables = tables or [name for name in members if Path(name).suffix.lower() in {"", *PLAIN_SUFFIXES}]
             if not tables or "[Content_Types].xml" in members:
                 raise UsageError(f"{path} holds no text table. Save a spreadsheet as CSV.")
             limits.check(str(path), sum(archive.getinfo(name).file_size for name in tables), "bytes")
@@ -133,17 +134,16 @@ def _damaged(name: str, error: Exception) -> UsageError:
     return UsageError(f"Cannot read {name}: {str(error).splitlines()[0]}. Get or save the file again.")
 
 
-def _columns(
-    header: Sequence[str] | None, rows: Sequence[Sequence[str]], known: Sequence[Layout]
-) -> list[str]:
+def _columns(header: Sequence[str] | None, rows: Sequence[Sequence[str]], known: Sequence[Layout]) -> list[str]:
     """Column names. Where there are none, or only pandas' numbers, a known layout's are tried."""
     width = len(header or rows[0])
     numbers = [str(position) for position in range(width)]
     index = [""] if header and distinct(header) == ["Unnamed: 0", *numbers[:-1]] else []
     if header is None or index or list(header) == numbers:
         for row in rows[:5]:
-            if names := header_for(row[len(index) :], known):
-                return distinct(index + names)
+            spare = [] if any(row[-1] for row in rows) else [""]  # A separator ends each line.
+            if names := header_for(row[len(index) : width - len(spare)], known):
+                return distinct(index + names + spare)
     return distinct(header or numbers)
 
 
@@ -154,58 +154,55 @@ def _typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target: str 
     table = table.rename(dict(zip(head.columns, columns, strict=True)))
 
     def batches(_: Collection[str]) -> Iterator[pl.DataFrame]:
-        step = max(BATCH_CELLS // head.width, 4096)
+        step = max(BATCH_CELLS // head.width, 1024)
         try:
-            yield from (table.slice(start, step).collect() for start in range(0, height, step))
+            yield from table.collect_batches(chunk_size=step)
         except _DAMAGED as error:
             raise _damaged(name, error) from error
 
     return Part(name, columns, batches, target=target and columns[-1])
 
 
-def _text(
-    name: str, stream: IO[bytes], size: int, expected: Collection[str], known: Sequence[Layout]
-) -> Part:
+def _text(name: str, stream: IO[bytes], size: int, expected: Collection[str], known: Sequence[Layout]) -> Part:
     blocks = _blocks(name, stream)
     first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
-    if b"\0" in first[:1024] or first.startswith(b"\x28\xb5\x2f\xfd"):
+    if first.count(b"\0", 0, 1024) > 2 or first.startswith(b"\x28\xb5\x2f\xfd"):
         raise UsageError(
             f"{name} is not UTF-8 text, Parquet, or a gzip, bzip2, xz or zip file. Save it as CSV in UTF-8."
         )
     dialect = sniff(name, first.decode(errors="replace"), expected)
     columns = _columns(dialect.header, dialect.rows, known)
     # The estimate of the rows is halved, so that short first rows cannot get a file refused.
-    limits.check_shape(name, size * first.count(b"\n") // len(first) // 2, len(columns))
+    limits.check_shape(name, size * first.count(b"\n", 0, 2**20) // 2**21, len(columns))
     body = b"".join(first.split(b"\n", dialect.skip)[dialect.skip :])
     skipped = Counter({"title or comment": dialect.titles})
 
     def batches(verbatim: Collection[str]) -> Iterator[pl.DataFrame]:
-        sample = pl.DataFrame(dialect.rows, schema=dict.fromkeys(columns, pl.String), orient="row")
-        plain = {cells.name for cells in sample if dialect.decimal == "." and _all_numbers(cells)}
-        schema = {
-            name: pl.Float64 if name in plain and name not in verbatim else pl.String for name in columns
-        }
+        sample = zip(columns, *dialect.rows, strict=True)
+        plain = {name for name, *cells in sample if _all_numbers(cells, dialect.decimal or ".")}
+        schema = {name: pl.Float64 if name in plain and name not in verbatim else pl.String for name in columns}
         line = dialect.skip + 1
         for block in _whole_rows(name, chain([body], blocks), dialect):
             batch = _parse(name, block, line, dialect, schema)
             line += block.count(b"\n") if dialect.quote.encode() in block else batch.height
             yield _only_data(batch, dialect, skipped)
 
-    return Part(name, columns, batches, dialect.decimal, columns[-1] if dialect.comment else None, skipped)
+    return Part(name, columns, batches, dialect.decimal, None, columns[-1] if dialect.comment else None, skipped)
 
 
-def _all_numbers(cells: pl.Series) -> bool:
-    return bool((cells.cast(pl.Float64, strict=False).is_not_null() | (cells == "")).all())
+def _all_numbers(cells: list[str], decimal: str) -> bool:
+    pointed = pl.Series([cell.replace(decimal, ".") for cell in cells if cell], dtype=pl.String)
+    return not pointed.cast(pl.Float64, strict=False).has_nulls()
 
 
 def _blocks(name: str, stream: IO[bytes]) -> Iterator[bytes]:
-    """The stream in blocks of whole lines, each ending in a line feed."""
+    """The stream in blocks of whole lines."""
     try:
         while block := stream.read(BLOCK_BYTES):
             rest = stream.readline(limits.LIMITS["bytes in one row"] + 1)
             limits.check(name, len(rest), "bytes in one row", "Save it with LF or CRLF line ends.")
             block += rest
-            if b"\r" in block:
+            if re.search(rb"\r[^\n]", block[: 2**14]):  # Polars takes LF and CRLF, but not CR alone.
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             yield block if block.endswith(b"\n") else block + b"\n"
     except _DAMAGED as error:
@@ -248,7 +245,10 @@ def _quoted(block: bytes, dialect: Dialect) -> bool:
 def _parse(name: str, block: bytes, line: int, dialect: Dialect, schema: Mapping[str, Any]) -> pl.DataFrame:
     quoted = _quoted(block, dialect)
     padded = quoted and f"{dialect.separator} {dialect.quote}".encode() in block
-    for types in () if padded else (schema, dict.fromkeys(schema, pl.String)):
+    attempts = [schema, dict.fromkeys(schema, pl.String)]
+    if dialect.decimal == "," and (b"." in block or dialect.separator == ","):
+        del attempts[0]  # Polars would take a point between thousands for a decimal mark.
+    for types in () if padded else attempts:
         try:
             return pl.read_csv(
                 block,
@@ -256,6 +256,7 @@ def _parse(name: str, block: bytes, line: int, dialect: Dialect, schema: Mapping
                 schema=types,
                 separator=dialect.separator,
                 quote_char=dialect.quote if quoted else None,
+                decimal_comma=dialect.decimal == "," and types is schema,
                 comment_prefix=dialect.comment,
                 encoding="utf8-lossy",
             )
@@ -264,23 +265,17 @@ def _parse(name: str, block: bytes, line: int, dialect: Dialect, schema: Mapping
     return _parse_irregular(name, block, line, dialect, list(schema))
 
 
-def _parse_irregular(
-    name: str, block: bytes, line: int, dialect: Dialect, columns: list[str]
-) -> pl.DataFrame:
+def _parse_irregular(name: str, block: bytes, line: int, dialect: Dialect, columns: list[str]) -> pl.DataFrame:
     """Rows that Polars does not take (stray quotes, spare separators), or the line that is at fault."""
-    text = io.StringIO(block.decode(errors="replace"))
-    reader = csv.reader(
-        text, delimiter=dialect.separator, quotechar=dialect.quote, skipinitialspace=True, strict=True
-    )
+    text = io.StringIO(block.decode(errors="replace"), newline="")
+    reader = csv.reader(text, delimiter=dialect.separator, quotechar=dialect.quote, skipinitialspace=True, strict=True)
     rows, start = [], line
     try:
         for row in reader:
-            if not (row and row[0].startswith(("# ", dialect.comment or "# "))):
+            if not (dialect.comment and row and row[0].startswith(dialect.comment)):
                 if any(cell.strip() for cell in row[len(columns) :]):
                     raise csv.Error(f"it has {len(row)} cells, and the table has {len(columns)} columns")
-                rows.append(
-                    [cell or None for cell in row[: len(columns)]] + [None] * (len(columns) - len(row))
-                )
+                rows.append([cell or None for cell in row[: len(columns)]] + [None] * (len(columns) - len(row)))
             start = line + reader.line_num
     except csv.Error as error:
         raise UsageError(
@@ -295,22 +290,14 @@ def _only_data(batch: pl.DataFrame, dialect: Dialect, skipped: Counter[str]) -> 
         return batch
     texts = [pl.nth(i).cast(pl.String).str.strip_chars().fill_null("") for i in range(batch.width)]
     alone = pl.all_horizontal(text == "" for text in texts[1:])
-    is_remark = (
-        texts[0].str.starts_with("#")
-        if batch.width < 3
-        else texts[0].cast(pl.Float64, strict=False).is_null()
-    )
+    is_remark = texts[0].str.starts_with("#") if batch.width < 3 else texts[0].cast(pl.Float64, strict=False).is_null()
     header = zip(texts, dialect.header or (), strict=False)
     kinds = batch.select(
         pl.when(alone & (texts[0] == ""))
         .then(pl.lit("blank"))
-        .when(alone & is_remark)
+        .when((alone & is_remark) | (texts[0].str.starts_with("# ") & (texts[-1] == "")))
         .then(pl.lit("title or comment"))
-        .when(
-            pl.all_horizontal(
-                bool(dialect.header), *(t.str.strip_prefix("\ufeff") == cell for t, cell in header)
-            )
-        )
+        .when(pl.all_horizontal(bool(dialect.header), *(t.str.strip_prefix("\ufeff") == cell for t, cell in header)))
         .then(pl.lit("repeated header"))
     ).to_series()
     skipped.update(dict(kinds.drop_nulls().value_counts().rows()))

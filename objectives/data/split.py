@@ -46,9 +46,7 @@ def divide(hashes: np.ndarray, labels: np.ndarray, training: int, options: DataO
     twins, notes = first_rows(hashes), []
     if options.duplicates == "keep":
         rows = groups = np.arange(pool)
-        notes.append(
-            "duplicates=keep: copies of a row can be on both sides of the split, so the scores leak."
-        )
+        notes.append("duplicates=keep: copies of a row can be on both sides of the split, so the scores leak.")
     else:
         rows = originals(twins[:pool], labels[:pool])
         groups = twins[rows]
@@ -70,9 +68,7 @@ def divide(hashes: np.ndarray, labels: np.ndarray, training: int, options: DataO
     if official:
         test = np.arange(training, len(labels))
         if seen := int((twins[training:] < training).sum()):
-            notes.append(
-                f"The test set is scored whole; {seen:,} of its rows also occur in the training data."
-            )
+            notes.append(f"The test set is scored whole; {seen:,} of its rows also occur in the training data.")
     if not len(validation) or not len(test):
         raise UsageError(
             f"There are too few different rows ({len(rows):,}) to train on every class and "
