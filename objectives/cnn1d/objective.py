@@ -27,11 +27,7 @@ class Cnn1d(TableObjective):
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        if (
-            isinstance(self.max_epochs, bool)
-            or not isinstance(self.max_epochs, Integral)
-            or self.max_epochs < 1
-        ):
+        if isinstance(self.max_epochs, bool) or not isinstance(self.max_epochs, Integral) or self.max_epochs < 1:
             raise UsageError(f"max_epochs must be a whole number, 1 or more, not {self.max_epochs!r}.")
         check_device(self.device)
         super().__post_init__()
@@ -40,9 +36,7 @@ class Cnn1d(TableObjective):
     def cost(self, config: Config) -> float:
         """The estimated seconds of one epoch and its validation, on one CPU core."""
         settings, rows = Settings.read(config), len(self.splits.train.y)
-        return epoch_seconds(
-            self.architecture(settings), settings.batch_size, rows, len(self.splits.validation.y)
-        )
+        return epoch_seconds(self.architecture(settings), settings.batch_size, rows, len(self.splits.validation.y))
 
     def start(self, config: Config, seed: int = 0) -> "Trainer":
         from objectives.neural.trainer import Trainer  # loads Numba

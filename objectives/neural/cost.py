@@ -1,4 +1,4 @@
-"""An epoch's seconds on the fast path, estimated from shapes and row counts alone."""
+"""What the fast path's work costs, from shapes and row counts alone."""
 
 import math
 
@@ -9,38 +9,60 @@ from objectives.neural.layout import LANES, blocks
 # Seconds for one unit of each kind of work, as fitted by benchmarks/cnn1d_cost.py.
 SECONDS = {
     "epoch": 3e-4,
+    "validation row": 1e-7,
     "layer call": 1e-5,
-    "first convolution": 3e-11,
+    "first convolution product": 3e-11,
+    "convolution output": 3e-10,
     "Winograd product": 3e-11,
-    "pooled value": 4e-9,
-    "winner product": 4e-11,
+    "Winograd weight": 2e-9,
+    "sparse product": 4e-11,
+    "sparse weight": 2e-9,
     "dense product": 3e-11,
-    "filter weight": 2e-9,
     "dense weight": 1.5e-9,
 }
 
 
+def _winograd_products(conv: Conv, channels: int, filters: int, windows: int) -> int:
+    shape = (windows * conv.pool, conv.kernel, channels, filters)
+    return winograd.work(winograd.best_tile(*shape), *shape)
+
+
+def _sparse_products(conv: Conv, channels: int, filters: int, windows: int) -> int:
+    return windows * (conv.kernel + 1) * channels * filters  # finding a winner costs about one more tap
+
+
+def sparse_is_cheaper(conv: Conv, channels: int, filters: int, windows: int, batch_size: int) -> bool:
+    """Whether to go backward through the pooling winners alone, or by Winograd's algorithm."""
+    shape = (conv, channels, filters, windows)
+    # Winograd also transforms the weights and their gradient, which costs each batch about four more rows.
+    return _sparse_products(*shape) * batch_size < _winograd_products(*shape) * (batch_size + 4)
+
+
 def work(architecture: Architecture, batch_size: int, rows: int, validation_rows: int) -> dict[str, float]:
     """How much of each kind of work it takes to train on `rows` and then predict `validation_rows`."""
-    batches, both = math.ceil(rows / batch_size), rows + validation_rows
-    amounts = dict.fromkeys(SECONDS, 0.0) | {"epoch": 1.0}
+    batches, forward = math.ceil(rows / batch_size), rows + validation_rows
+    amounts = dict.fromkeys(SECONDS, 0.0) | {"epoch": 1, "validation row": validation_rows}
     for index, (spec, before, after) in enumerate(architecture.layers()):
         channels, width = blocks(before.channels) * LANES, blocks(spec.width) * LANES
         amounts["layer call"] += batches
         if not isinstance(spec, Conv):
             weights = channels * before.positions * width
-            amounts["dense product"] += (both + 2 * rows) * weights
+            amounts["dense product"] += (forward + 2 * rows) * weights
             amounts["dense weight"] += batches * weights
-        elif index == 0:
-            pooling = 6  # pooling a position costs about as much as this many taps
-            amounts["first convolution"] += (both + rows) * before.positions * width * (spec.kernel + pooling)
+            continue
+        outputs = (forward + rows) * after.positions * spec.pool * width
+        amounts["convolution output"] += outputs
+        if index == 0:
+            amounts["first convolution product"] += outputs * spec.kernel
+            continue
+        shape, weights = (spec, channels, width, after.positions), channels * spec.kernel * width
+        if sparse_is_cheaper(*shape, batch_size):
+            amounts["Winograd product"] += forward * _winograd_products(*shape)
+            amounts["sparse product"] += rows * _sparse_products(*shape)
+            amounts["sparse weight"] += batches * weights
         else:
-            outputs, weights = after.positions * spec.pool, channels * spec.kernel * width
-            tile = winograd.best_tile(outputs, spec.kernel, channels, width)
-            amounts["Winograd product"] += both * winograd.work(tile, outputs, spec.kernel, channels, width)
-            amounts["pooled value"] += rows * after.positions * width
-            amounts["winner product"] += rows * after.positions * weights
-            amounts["filter weight"] += batches * weights
+            amounts["Winograd product"] += (forward + 2 * rows) * _winograd_products(*shape)
+            amounts["Winograd weight"] += batches * weights
     return amounts
 
 

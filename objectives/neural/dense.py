@@ -34,9 +34,7 @@ class DenseLayer:
         inputs = from_lanes(weight, 0, width).reshape(width, -1, self.before.positions, LANES)
         return from_lanes(inputs, 1, self.before.channels).reshape(width, -1)
 
-    def forward(
-        self, rows: int, weight: np.ndarray, bias: np.ndarray, rng: np.random.Generator | None
-    ) -> None:
+    def forward(self, rows: int, weight: np.ndarray, bias: np.ndarray, rng: np.random.Generator | None) -> None:
         y = self.y[:rows]
         _forward(self._x, weight, bias, self.spec.relu, y)
         self._scale = 1.0
@@ -48,9 +46,7 @@ class DenseLayer:
     def backward(self, rows: int, weight: np.ndarray, dweight: np.ndarray, dbias: np.ndarray) -> None:
         dy = self.dy[:rows]
         _gate(self.y, self.spec.relu, self._scale, dy, dbias)
-        _backward(
-            self._x[:rows], weight, dy, dy.reshape(rows, -1), self._transposed, dweight, self._dx[:rows]
-        )
+        _backward(self._x[:rows], weight, dy, dy.reshape(rows, -1), self._transposed, dweight, self._dx[:rows])
 
 
 @kernel(array(2), array(3), array(2), types.boolean, array(3))
@@ -100,8 +96,9 @@ def _backward(
     dx: np.ndarray,
 ) -> None:
     """Writes `dweight`, and dx (rows, inputs) unless it is empty. `transposed` (outputs, 16) is scratch."""
-    for start in range(0, x.shape[1], _BACKWARD_INPUTS):
-        stop = start + _BACKWARD_INPUTS
+    inputs = _BACKWARD_INPUTS * max(1, 128 // len(x))  # the fewer the rows, the more inputs fit the cache
+    for start in range(0, x.shape[1], inputs):
+        stop = start + inputs
         for block in range(len(weight)):
             multiply(x[:, start:stop].T, dy[:, block], dweight[block, start:stop], False)
     for start in range(0, dx.shape[1] if len(dx) else 0, LANES):

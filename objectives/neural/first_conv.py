@@ -28,9 +28,7 @@ class FirstConvLayer:
     def unpack(self, weight: np.ndarray) -> np.ndarray:
         return from_lanes(weight, 0, self.spec.width)[:, None]
 
-    def forward(
-        self, rows: int, weight: np.ndarray, bias: np.ndarray, rng: np.random.Generator | None
-    ) -> None:
+    def forward(self, rows: int, weight: np.ndarray, bias: np.ndarray, rng: np.random.Generator | None) -> None:
         _forward(self._patches[:rows], weight, bias, self._z, self.y, self._winners)
 
     def backward(self, rows: int, weight: np.ndarray, dweight: np.ndarray, dbias: np.ndarray) -> None:
@@ -46,7 +44,7 @@ def _forward(
     y: np.ndarray,
     winners: np.ndarray,
 ) -> None:
-    """patches (rows, positions, taps), weight (blocks, taps, 16) -> y, winners (rows, blocks, windows, 16)."""
+    """patches (rows, positions, taps), weight (blocks, taps, 16) -> y, winners (rows, blocks, windows, 16)"""
     size = len(z) // y.shape[2]
     for row in range(len(patches)):
         for block in range(len(weight)):

@@ -39,7 +39,18 @@ def aligned(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def odd_blocks(size: int) -> int:
+    """`size` rounded up to an odd number of blocks. Rows that far apart spread over all of a cache's sets."""
+    return (blocks(size) | 1) * LANES
+
+
 def staggered(rows: int, *shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
-    """Zeros whose rows lie an odd number of blocks apart, so that a column spreads over the cache's sets."""
+    """Zeros whose rows are contiguous, and `odd_blocks` apart."""
     size = math.prod(shape)
-    return aligned(rows, (blocks(size) | 1) * LANES, dtype=dtype)[:, :size].reshape(rows, *shape)
+    return aligned(rows, odd_blocks(size), dtype=dtype)[:, :size].reshape(rows, *shape)
+
+
+def parts(rows: int, most: int) -> list[slice]:
+    """`rows` in nearly equal parts of at most `most`."""
+    count = -(-rows // most)
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]

@@ -23,7 +23,7 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
 
 @kernel(array(2), types.Array(types.int32, 1, "A", readonly=True), array(2))
 def cross_entropy(logits: np.ndarray, labels: np.ndarray, gradient: np.ndarray) -> float:
-    """The mean loss of logits (rows, outputs) for int32 labels (rows). Writes its `gradient` by the logits."""
+    """The mean loss of logits (rows, outputs) for int32 labels (rows). Also writes its `gradient`."""
     rows, outputs = logits.shape
     hidden = 1 if outputs == 1 else 0  # the sigmoid's class 0 has no column
     loss = 0.0

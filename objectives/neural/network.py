@@ -51,7 +51,7 @@ class Network:
             else:
                 from objectives.neural.conv import ConvLayer
 
-                layer = ConvLayer(spec, before, after, x, dx)
+                layer = ConvLayer(spec, before, after, x, dx, batch_size)
             self._layers.append(layer)
             x, dx = layer.y, layer.dy
         self._output, self._output_gradient = (
@@ -66,9 +66,7 @@ class Network:
         for layer in self._layers:
             middle = start + math.prod(layer.weight_shape)
             stop = middle + layer.y.shape[1] * LANES
-            views.append(
-                (flat[start:middle].reshape(layer.weight_shape), flat[middle:stop].reshape(-1, LANES))
-            )
+            views.append((flat[start:middle].reshape(layer.weight_shape), flat[middle:stop].reshape(-1, LANES)))
             start = stop
         return views
 
@@ -108,9 +106,7 @@ class Network:
 class Classifier:
     """A network that learns by Adam on cross-entropy."""
 
-    def __init__(
-        self, architecture: Architecture, weights: Weights, batch_size: int, learning_rate: float
-    ) -> None:
+    def __init__(self, architecture: Architecture, weights: Weights, batch_size: int, learning_rate: float) -> None:
         self.network = Network(architecture, weights, batch_size)
         self.adam = Adam(len(self.network.parameters), learning_rate)
 

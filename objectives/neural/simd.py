@@ -2,32 +2,38 @@
 
 These are LLVM's generic vectors, which it maps to whatever the processor has. Nothing here checks bounds,
 and an array's last axis must be contiguous wherever it is read as a vector.
+
+Numba's cache watches only a kernel's own file: after changing this one or `pooling`, delete `__pycache__`.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from objectives.neural.layout import LANES
 
+intrinsic: Any = extending.intrinsic  # untyped, because callers do not pass its first argument
+
+# Kernels never allocate, so they can do without the reference count that each slice would update.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INDEX, _LANE = ir.IntType(64), ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compiles a function once for these argument types, whatever the shapes, and caches it on disk."""
-    # Kernels never allocate, so they can do without the reference count that each slice would update.
-    return njit([arguments], cache=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+    return njit([arguments], cache=True, **_OPTIONS)
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
     """A function that only kernels call."""
-    return njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    return njit(function, **dict(_OPTIONS, no_cpython_wrapper=True))
 
 
 def array(dimensions: int, dtype: Any = types.float32) -> Any:
@@ -139,48 +145,46 @@ _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.mul, ir.IRBuilder.fmul)
 
 
-def _sum_products(
-    builder: Any, out: _View, add: Any, terms: Any, factors: Callable[[Any, Any], Any], registers: int
-) -> None:
-    """Emits `out[row] (+)= sum(scalar * vector for term in range(terms))`, given `factors(row, term)`.
-
-    Up to `registers` rows at a time are summed in registers, by a loop unrolled for that many.
-    """
-    multiply_add = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(_FLOATS, [_FLOATS] * 3), f"llvm.fmuladd.v{LANES}f32"
-    )
+def _unrolled(builder: Any, count: Any, most: int) -> Iterator[list[Any]]:
+    """A loop over `range(count)` in groups of up to `most`. The body is emitted once for each group size."""
     done = cgutils.alloca_once(builder, _INDEX)
     builder.store(_INDEX(0), done)
     head, end = builder.append_basic_block(), builder.append_basic_block()
     builder.branch(head)
     builder.position_at_end(head)
     first = builder.load(done)
-    left = builder.sub(out.shape[0], first)
-    # The last two groups share their rows evenly, because a very short group waits on its own results.
+    left = builder.sub(count, first)
+    # The last two groups share evenly, because a very short group waits on its own results.
     half = builder.lshr(builder.add(left, _INDEX(1)), _INDEX(1))
-    height = builder.select(builder.icmp_signed(">", half, _INDEX(registers)), _INDEX(registers), half)
-    height = builder.select(builder.icmp_signed(">", left, _INDEX(registers)), height, left)
-    builder.store(builder.add(first, height), done)
-    switch = builder.switch(height, end)
-    for size in range(1, registers + 1):
+    size = builder.select(builder.icmp_signed(">", half, _INDEX(most)), _INDEX(most), half)
+    size = builder.select(builder.icmp_signed(">", left, _INDEX(most)), size, left)
+    builder.store(builder.add(first, size), done)
+    switch = builder.switch(size, end)
+    for members in range(1, most + 1):
         case = builder.append_basic_block()
-        switch.add_case(_INDEX(size), case)
+        switch.add_case(_INDEX(members), case)
         builder.position_at_end(case)
-        rows = [builder.add(first, _INDEX(i)) for i in range(size)]
-        sums = [cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in rows]
-        with cgutils.for_range(builder, terms) as loop:
-            for row, total in zip(rows, sums, strict=True):
-                scalar, vector = factors(row, loop.index)
-                builder.store(
-                    builder.call(multiply_add, [_fill(builder, scalar), vector, builder.load(total)]), total
-                )
-        with builder.if_then(add):
-            for row, total in zip(rows, sums, strict=True):
-                builder.store(builder.fadd(builder.load(total), out.load(row)), total)
-        for row, total in zip(rows, sums, strict=True):
-            out.store(builder.load(total), row)
+        yield [builder.add(first, _INDEX(i)) for i in range(members)]
         builder.branch(head)
     builder.position_at_end(end)
+
+
+def _multiply_add(builder: Any, scalar: Any, vector: Any, total: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
+    return builder.call(function, [_fill(builder, scalar), vector, total])
+
+
+@contextmanager
+def _sums(builder: Any, out: _View, rows: list[Any], add: Any) -> Iterator[list[Any]]:
+    """Registers that start at zero, and end up in these rows of `out`, or added to them."""
+    sums = [cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in rows]
+    yield sums
+    with builder.if_then(add):
+        for row, total in zip(rows, sums, strict=True):
+            builder.store(builder.fadd(builder.load(total), out.load(row)), total)
+    for row, total in zip(rows, sums, strict=True):
+        out.store(builder.load(total), row)
 
 
 @intrinsic
@@ -188,27 +192,40 @@ def multiply(_: Any, a: Any, b: Any, out: Any, add: Any) -> Any:
     """`out (+)= a @ b`, for `a` (rows, terms) with any strides, `b` (terms, 16) and `out` (rows, 16)."""
 
     def emit(builder: Any, a: _View, b: _View, out: _View, add: Any) -> None:
-        # With 16 registers of 8 floats: 12 hold the sums, 2 a row of `b`, and 2 are left for `a`.
-        _sum_products(builder, out, add, b.shape[0], lambda row, t: (a.item(row, t), b.load(t)), 6)
+        # With 16 registers of 8 floats, 12 hold the sums, 2 a row of `b`, and 2 are left for `a`.
+        for rows in _unrolled(builder, out.shape[0], 6):
+            with _sums(builder, out, rows, add) as sums, cgutils.for_range(builder, b.shape[0]) as loop:
+                vector = b.load(loop.index)
+                for row, total in zip(rows, sums, strict=True):
+                    scalar = a.item(row, loop.index)
+                    builder.store(_multiply_add(builder, scalar, vector, builder.load(total)), total)
 
     return _instruction(types.void, [a, b, out, types.boolean], emit)
 
 
 @intrinsic
-def multiply_sparse(_: Any, count: Any, values: Any, starts: Any, b: Any, out: Any, add: Any) -> Any:
-    """`out (+)= sum(values[i] * b[starts[i]:][:len(out)] for i in range(count))`.
+def sparse_gradients(_: Any, values: Any, starts: Any, pairs: Any, weight: Any, dweight: Any, add: Any) -> Any:
+    """Both gradients of one filter, from the few outputs whose own gradients, `values`, are not zero.
 
-    `b` and `out` are contiguous, with 16 columns.
+    weight and dweight are (taps, 16). pairs (positions, 2, 16) is contiguous, and holds each position's
+    input and its gradient. For each value and its start:
+
+        dweight += value * pairs[start : start + taps, 0]    # from zero, unless `add`
+        pairs[start : start + taps, 1] += value * weight
     """
 
-    def emit(builder: Any, count: Any, values: _View, starts: _View, b: _View, out: _View, add: Any) -> None:
-        def factors(row: Any, term: Any) -> Any:
-            return values.item(term), b.load(builder.add(builder.zext(starts.item(term), _INDEX), row))
+    def emit(builder: Any, values: _View, starts: _View, pairs: _View, weight: _View, dweight: _View, add: Any) -> None:
+        pairs.strides[:2] = _INDEX(8 * LANES), _INDEX(4 * LANES)  # constants fold into the addresses
+        for taps in _unrolled(builder, weight.shape[0], 3):
+            held = [weight.load(tap) for tap in taps]
+            with _sums(builder, dweight, taps, add) as sums, cgutils.for_range(builder, values.shape[0]) as loop:
+                value, start = values.item(loop.index), builder.zext(starts.item(loop.index), _INDEX)
+                for tap, own, total in zip(taps, held, sums, strict=True):
+                    x, dx = ((builder.add(start, tap), _INDEX(side)) for side in (0, 1))
+                    builder.store(_multiply_add(builder, value, pairs.load(*x), builder.load(total)), total)
+                    pairs.store(_multiply_add(builder, value, own, pairs.load(*dx)), *dx)
 
-        b.strides[0] = out.strides[0] = _INDEX(4 * LANES)  # constants fold into the addresses
-        _sum_products(builder, out, add, count, factors, 7)
-
-    return _instruction(types.void, [types.intp, values, starts, b, out, types.boolean], emit)
+    return _instruction(types.void, [values, starts, pairs, weight, dweight, types.boolean], emit)
 
 
 @intrinsic

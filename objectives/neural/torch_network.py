@@ -34,11 +34,7 @@ class TorchNetwork(nn.Module):
             if spec.relu:
                 x = x.relu()
             if generator is not None and spec.dropout:
-                x = (
-                    x
-                    * torch.empty_like(x).bernoulli_(1 - spec.dropout, generator=generator)
-                    / (1 - spec.dropout)
-                )
+                x = x * torch.empty_like(x).bernoulli_(1 - spec.dropout, generator=generator) / (1 - spec.dropout)
         return x
 
     def weights(self) -> Weights:

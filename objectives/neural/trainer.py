@@ -38,9 +38,7 @@ class Trainer:
         else:
             from objectives.neural import torch_network
 
-            self.model = torch_network.TorchClassifier(
-                architecture, weights, batch_size, learning_rate, device
-            )
+            self.model = torch_network.TorchClassifier(architecture, weights, batch_size, learning_rate, device)
 
     def step(self) -> float:
         """The validation score after one more epoch, or NaN if training diverged."""
