@@ -33,7 +33,8 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
 
 def subroutine(function: Callable[..., Any]) -> Any:
     """A function that only kernels call."""
-    return njit(function, **dict(_OPTIONS, no_cpython_wrapper=True))
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return njit(function, **options)
 
 
 def array(dimensions: int, dtype: Any = types.float32) -> Any:
