@@ -76,13 +76,9 @@ def pandas_recipe(files, tuned=False):
             correlation = train.corr().to_numpy()
         train = train.loc[:, ~np.triu(np.abs(correlation) > 0.95, 1).any(axis=0)]
         if train.shape[1] > 100:
-            train = train.loc[
-                :, SelectKBest(chi2, k=100).fit(MinMaxScaler().fit_transform(train), y).get_support()
-            ]
+            train = train.loc[:, SelectKBest(chi2, k=100).fit(MinMaxScaler().fit_transform(train), y).get_support()]
         scaler = StandardScaler().fit(train)
-        held_out = (
-            encode(frame).reindex(columns=train.columns, fill_value=False) for frame in (validation, test)
-        )
+        held_out = (encode(frame).reindex(columns=train.columns, fill_value=False) for frame in (validation, test))
         return [scaler.transform(frame).astype(np.float32, copy=False) for frame in (train, *held_out)]
 
     return run
@@ -130,7 +126,7 @@ def write_cic(sample, path, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=CIC_ROWS, help="rows of the large file")
-    parser.add_argument("--repeats", type=int, default=3, help="runs on KDD Cup 1999; the median is shown")
+    parser.add_argument("--repeats", type=int, default=5, help="runs on KDD Cup 1999; the median is shown")
     parser.add_argument("--measure", nargs="+", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:

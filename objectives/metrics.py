@@ -134,6 +134,7 @@ METRICS: dict[str, Callable[[Predictions], float]] = {
     "precision_macro": lambda predictions: predictions.macro("precision"),
     "recall_macro": lambda predictions: predictions.macro("recall"),
     "f1_macro": lambda predictions: predictions.macro("f1"),
+    "accuracy_f1": lambda predictions: (predictions.value("accuracy") + predictions.value("f1")) / 2,
     "detection_rate": Predictions.detection_rate,
     "false_positive_rate": Predictions.false_positive_rate,
     "kappa": Predictions.kappa,

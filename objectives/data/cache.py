@@ -1,19 +1,13 @@
-"""The cache folder, whose entries appear whole or not at all."""
+"""Content hashes, and cache entries that appear whole or not at all."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
 import xxhash
 
+from searchspaces.cache import cache_folder
 from searchspaces.errors import UsageError
-
-
-def cache_folder() -> Path:
-    folder = os.environ.get("HPO_CACHE_DIR") or platformdirs.user_cache_dir("hpo-arena")
-    return Path(folder).expanduser().absolute()
 
 
 def file_hash(path: Path) -> str:

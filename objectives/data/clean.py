@@ -37,10 +37,11 @@ class Table:
     dropped: dict[str, str]
     notes: list[str]
 
-    def fingerprint(self) -> str:
-        """A hash of the cleaned values, whatever the columns' names and order."""
+    def fingerprint(self, ordered: bool = False) -> str:
+        """A hash of the cleaned values, whatever the columns' names and, unless `ordered`, their order."""
         classes = tuple(name.casefold() for name in self.labels.categories or ())
-        digests = sorted(column.digest() for column in self.columns.values())
+        digests = [column.digest() for column in self.columns.values()]
+        digests = digests if ordered else sorted(digests)
         return text_hash(digests, Column(self.labels.values, classes).digest(), self.training)
 
     def problem(self, pooled: bool) -> str | None:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from objectives.data import limits
-from objectives.data.cache import cache_folder
 from objectives.data.declarations import Dataset, datasets
 from objectives.data.fetch import fetch
 from objectives.data.names import key, some
 from objectives.data.options import DataOptions
+from searchspaces.cache import cache_folder
 from searchspaces.errors import UsageError
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".arff", ".parquet", ".pq", ".gz", ".bz2", ".xz", ".zip"}

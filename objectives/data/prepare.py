@@ -125,7 +125,7 @@ def _write(folder: Path, sources: Sources, options: DataOptions, recipe: Recipe)
         "classes": [names[code] for code in seen],
         "unseen_classes": [names[code] for code in unseen],
         "encoder": encoder.to_dict(),
-        "fingerprint": cache.text_hash(table.fingerprint(), _settings(options, recipe), order),
+        "fingerprint": cache.text_hash(table.fingerprint(ordered=True), _settings(options, recipe), order),
         "notes": [*division.notes, target, *table.notes, *notes],
     }
     (folder / "table.json").write_text(json.dumps(saved), encoding="utf-8")

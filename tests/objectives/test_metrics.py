@@ -29,6 +29,7 @@ def test_metrics_equal_scikit_learns(classes):
     for suffix, average in (("", "weighted"), ("_macro", "macro")):
         values = metrics.precision_recall_fscore_support(truth, predicted, average=average)
         expected |= {name + suffix: values[i] for i, name in enumerate(["precision", "recall", "f1"])}
+    expected["accuracy_f1"] = (expected["accuracy"] + expected["f1"]) / 2
     if classes[0] == "normal":
         expected["false_positive_rate"] = 1 - metrics.recall_score(truth == 0, predicted == 0)
         expected["detection_rate"] = metrics.recall_score(truth > 0, predicted > 0)

@@ -51,6 +51,7 @@ def test_every_option_has_its_own_arrays_and_fingerprint(flows, prepared):
         {"test_data": flows[:9], "split": "pooled"},
     ]
     tables = [prepared(flows, **change) for change in changes] + [prepared(flows.assign(offset=-flows.offset))]
+    tables.append(prepared(flows.assign(offset=flows.duration, duration=flows.offset)))
     assert len({table.train.x.filename for table in tables}) == len(tables)
     assert len({table.fingerprint for table in tables}) == len(tables)
 
