@@ -1,0 +1,1 @@
+"""The hybrid-pooling CNN-DT of Qiu and others (2025), and its reverse, DT-CNN."""

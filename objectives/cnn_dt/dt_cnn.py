@@ -1,0 +1,71 @@
+"""The objective `dt-cnn`: a decision tree selects features, and a CNN classifies."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from objectives.cnn1d.objective import Cnn1d
+from objectives.cnn1d.settings import Settings
+from objectives.cnn_dt.objective import check_count
+from objectives.cnn_dt.runs import PerRun
+from objectives.data.encode import Recipe
+from objectives.neural.architecture import Architecture
+from objectives.neural.cost import epoch_seconds
+from searchspaces.errors import UsageError
+from searchspaces.parameters import Int
+from searchspaces.randomness import derive_seed
+from searchspaces.space import Config, Space
+
+if TYPE_CHECKING:
+    from objectives.cnn_dt.selecting_trainer import SelectingTrainer
+
+
+@dataclass(kw_only=True, eq=False)
+class DtCnn(Cnn1d):
+    """A tree selects features for a 1D-CNN: the reverse of cnn-dt (Qiu and others, 2025). One step is one epoch."""
+
+    recipe: ClassVar[Recipe] = "codes"
+
+    tree_depth: int = 10
+
+    def __post_init__(self) -> None:
+        check_count("tree_depth", self.tree_depth, 1)
+        super().__post_init__()
+        width = len(self.splits.features)
+        self.space = Space(features=Int(math.ceil(width / 10), width), **self.space)
+        self._ranking = PerRun(self._rank)
+
+    def prepare(self, run_seed: int) -> None:
+        """Ranks the features for this run, unless this process already has."""
+        self._ranking.choose(run_seed)
+
+    def cost(self, config: Config) -> float:
+        """The estimated seconds of one epoch and its validation, on one CPU core."""
+        settings, architecture = self._read(config)
+        return epoch_seconds(architecture, settings.batch_size, len(self.splits.train.y), len(self.splits.validation.y))
+
+    def start(self, config: Config, seed: int = 0) -> "SelectingTrainer":
+        from objectives.cnn_dt.selecting_trainer import SelectingTrainer  # loads Numba
+
+        settings, architecture = self._read(config)
+        columns = np.sort(self._ranking.current()[: architecture.features])
+        return SelectingTrainer(self, columns, architecture, settings, seed)
+
+    def _read(self, config: Config) -> tuple[Settings, Architecture]:
+        network, width = dict(config), len(self.splits.features)
+        check_count("features", features := network.pop("features", None), 1)
+        if features > width:
+            raise UsageError(f"features={features} is too many: this table has {width}.")
+        settings = Settings.read(network)
+        return settings, settings.architecture(int(features), len(self.splits.classes))
+
+    def _rank(self, run_seed: int) -> np.ndarray:
+        """Columns by the Gini impurity that their splits remove, most first."""
+        from sklearn.tree import DecisionTreeClassifier
+
+        tree = DecisionTreeClassifier(max_depth=self.tree_depth, random_state=derive_seed("ranking", run_seed))
+        train = self.splits.train
+        importances = tree.fit(train.x, train.y).feature_importances_
+        return np.lexsort((np.ptp(train.x, axis=0) == 0, -importances))  # constant columns come last

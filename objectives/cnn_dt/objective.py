@@ -1,0 +1,96 @@
+"""The objective `cnn-dt`: a decision tree on the features of a CNN with hybrid pooling."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from objectives.cnn_dt.convolutions import Convolutions, output_size
+from objectives.cnn_dt.runs import PerRun
+from objectives.data.encode import Recipe
+from objectives.neural.devices import check_device
+from objectives.table import TableObjective
+from searchspaces.errors import UsageError
+from searchspaces.papers import pooling_space
+from searchspaces.randomness import derive_seed
+from searchspaces.space import Config
+
+if TYPE_CHECKING:
+    from objectives.cnn_dt.trainer import Trainer
+
+MAX_BINS = 16_000_000_000
+"""Training rows times the tree's features. A trial holds one byte for each."""
+
+
+def check_count(option: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise UsageError(f"{option} must be a whole number, {least} or more, not {value!r}.")
+
+
+@dataclass(kw_only=True, eq=False)
+class CnnDt(TableObjective):
+    """The hybrid-pooling CNN-DT of Qiu and others (2025, doi:10.3390/math13091459). One step grows the tree."""
+
+    recipe: ClassVar[Recipe] = "codes"
+    max_steps: ClassVar[int] = 1
+
+    tree_depth: int = 10
+    cnn_epochs: int = 10
+    cnn_rows: int = 20_000
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        check_count("tree_depth", self.tree_depth, 1)
+        check_count("cnn_epochs", self.cnn_epochs, 0)
+        check_count("cnn_rows", self.cnn_rows, 1)
+        check_device(self.device)
+        super().__post_init__()
+        rows, features = self.splits.train.x.shape
+        if rows * (outputs := output_size(features)) > MAX_BINS:
+            raise UsageError(
+                f"cnn-dt would hold {outputs:,} features for each of {rows:,} rows, and the limit is "
+                f"{MAX_BINS:,} in all. Set rows={MAX_BINS // outputs} or fewer, or drop columns."
+            )
+        self.space = pooling_space()
+        self._convolutions = PerRun(self._train)
+
+    def prepare(self, run_seed: int) -> None:
+        """Draws the run's convolutions and trains them, unless this process already has."""
+        self._convolutions.choose(run_seed)
+
+    def cost(self, config: Config) -> float:
+        """The estimated seconds of a trial on one CPU core, which are the same for any pooling."""
+        rows, features = self.splits.train.x.shape
+        return output_size(features) * (2e-4 + rows * (2e-8 + 1e-9 * min(self.tree_depth, 20)))
+
+    def start(self, config: Config, seed: int = 0) -> "Trainer":
+        """A trial draws no random numbers, so its scores in one run differ by the pooling alone."""
+        from objectives.cnn_dt.trainer import Trainer  # loads Numba
+
+        (pooling,) = self.space.key(config)
+        return Trainer(self, self._convolutions.current(), pooling)
+
+    @cached_property
+    def distinct_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The training rows' x and y, each once, and how many copies of each there are."""
+        x, y = np.asarray(self.splits.train.x), np.asarray(self.splits.train.y)
+        if self.duplicates == "drop":
+            return x, y, np.ones(len(y), np.int32)
+        labelled = np.column_stack([x.view(np.int32), y])
+        _, rows, copies = np.unique(labelled.view(f"V{labelled[0].nbytes}"), return_index=True, return_counts=True)
+        return x[rows], y[rows], copies.astype(np.int32)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in super().__getstate__().items() if name != "distinct_rows"}
+
+    def _train(self, run_seed: int) -> Convolutions:
+        rng = np.random.default_rng(derive_seed("convolutions", run_seed))
+        convolutions = Convolutions.initial(self.splits.train.x.shape[1], rng)
+        if not self.cnn_epochs:
+            return convolutions
+        from objectives.cnn_dt.torch_network import train  # loads torch
+
+        x, y, _ = self.distinct_rows
+        return train(convolutions, x, y, self.cnn_epochs, self.cnn_rows, rng, self.device)

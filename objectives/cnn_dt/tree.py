@@ -1,0 +1,102 @@
+"""A CART tree (Gini) grown on binned features. The fitted tree reads the features themselves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from objectives.cnn_dt.bins import BINS
+
+LEAF = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Arrays by node, with the root first. A row goes left where `x[feature] <= threshold`."""
+
+    feature: np.ndarray
+    threshold: np.ndarray
+    left: np.ndarray
+    """`LEAF` at a leaf, as are `feature` and `right`."""
+    right: np.ndarray
+    counts: np.ndarray
+    """Training rows, (nodes, classes)."""
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """The class shares (rows, classes) in each row's leaf."""
+        counts = self.counts[_leaves(x, self.feature, self.threshold, self.left, self.right)]
+        return counts / counts.sum(axis=1, keepdims=True)
+
+
+def grow(bins: np.ndarray, edges: np.ndarray, y: np.ndarray, copies: np.ndarray, classes: int, depth: int) -> Tree:
+    """The tree for bins (features, rows), where each row has the label `y` and counts `copies` times."""
+    nodes = []
+    level = [(np.arange(len(y), dtype=np.uint32), np.arange(len(bins)))]
+    while level:
+        below: list[tuple[np.ndarray, np.ndarray]] = []
+        first_child = len(nodes) + len(level)
+        for rows, features in level:
+            counts = np.bincount(y[rows], copies[rows], classes).astype(np.int64)
+            feature, present = LEAF, counts > 0
+            if depth and present.sum() > 1:
+                labels = (np.cumsum(present) - 1).astype(np.uint32)[y[rows]]
+                feature, low, high, features = _best_split(bins, features, rows, labels, copies[rows], counts[present])
+            if feature == LEAF:
+                nodes.append((LEAF, np.float32(0), LEAF, LEAF, counts))
+                continue
+            child, goes_left = first_child + len(below), bins[feature, rows] <= low
+            nodes.append((feature, (edges[feature, low] + edges[feature, high - 1]) / 2, child, child + 1, counts))
+            below += [(rows[goes_left], features), (rows[~goes_left], features)]
+        level, depth = below, depth - 1
+    return Tree(*map(np.array, zip(*nodes, strict=True)))
+
+
+@njit(cache=True, error_model="numpy")
+def _best_split(
+    bins: np.ndarray, features: np.ndarray, rows: np.ndarray, labels: np.ndarray, copies: np.ndarray, totals: np.ndarray
+) -> tuple[int, int, int, np.ndarray]:
+    """The best feature, or `LEAF`; the occupied bins on either side of its cut; the features that still vary.
+
+    `labels` and `copies` go with `rows`. Of equally good cuts, the one across the most empty bins wins.
+    """
+    classes, total = len(totals), totals.sum()
+    histogram, left = np.zeros((classes, BINS), np.int32), np.zeros(classes, np.int64)
+    sizes, varies = np.zeros(BINS, np.int32), np.zeros(len(features), np.bool_)
+    best, best_feature, best_low, best_high = 0.0, LEAF, 0, 0
+    for index, feature in enumerate(features):
+        column = bins[feature]
+        histogram[:], left[:], sizes[:] = 0, 0, 0
+        for i in range(len(rows)):
+            histogram[labels[i], column[rows[i]]] += copies[i]
+        for label in range(classes):
+            for high in range(BINS):
+                sizes[high] += histogram[label, high]
+        size, low = 0, 0
+        for high in range(BINS):
+            if not sizes[high]:
+                continue
+            left_squares = right_squares = 0
+            for label in range(classes):
+                left_squares += left[label] ** 2
+                right_squares += (totals[label] - left[label]) ** 2
+                left[label] += histogram[label, high]
+            if size:
+                varies[index] = True
+                purity = left_squares / size + right_squares / (total - size)  # rows less their Gini impurity
+                if purity > best or (purity == best and high - low > best_high - best_low):
+                    best, best_feature, best_low, best_high = purity, feature, low, high
+            size, low = size + sizes[high], high
+    return best_feature, best_low, best_high, features[varies]
+
+
+@njit(cache=True)
+def _leaves(
+    x: np.ndarray, feature: np.ndarray, threshold: np.ndarray, left: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    leaves = np.empty(len(x), np.intp)
+    for row in range(len(x)):
+        node = 0
+        while left[node] != LEAF:
+            node = left[node] if x[row, feature[node]] <= threshold[node] else right[node]
+        leaves[row] = node
+    return leaves
