@@ -1,4 +1,4 @@
-"""The one error type for a user's mistake."""
+"""Errors that the user can put right."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,6 +8,10 @@ from typing import Any
 
 class UsageError(ValueError):
     """A mistake the user can put right. The message names the cause and the fix."""
+
+
+class Interruption(UsageError):
+    """The machine is at fault, as with a full disk. Once that is put right, the work can go on."""
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:

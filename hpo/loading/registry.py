@@ -54,22 +54,31 @@ def _resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[
     return plugins.load(entry), sys.modules[entry.module], name, options
 
 
-def load_strategy(strategy: Any, name: str | None = None) -> Contender:
-    """A strategy from its name, or from its class (a `functools.partial` of it sets options)."""
+def load_strategy(strategy: Any, name: str | None = None, options: Mapping[str, Any] | None = None) -> Contender:
+    """A strategy from its name, its class or an Optuna sampler's class. A `functools.partial` sets options."""
     if isinstance(strategy, Contender):
         return strategy
+    own: Mapping[str, Any]
     if isinstance(strategy, str):
-        build, _, title, options = _resolve("strategies", strategy)
+        build, _, title, own = _resolve("strategies", strategy)
     elif isinstance(strategy, partial):
-        build, title, options = strategy.func, strategy.func.__name__, strategy.keywords
+        build, title, own = strategy.func, strategy.func.__name__, strategy.keywords
     else:
-        build, title, options = strategy, getattr(strategy, "__name__", repr(strategy)), {}
+        build, title, own = strategy, getattr(strategy, "__name__", repr(strategy)), {}
+    if (optuna := sys.modules.get("optuna")) and isinstance(build, optuna.samplers.BaseSampler):
+        raise UsageError(f"Give the sampler's class, {type(build).__name__}, so that each run can seed its own.")
+    options = {**own, **(options or {})}
+    spec = strategy if isinstance(strategy, str) else None
+    if optuna and inspect.isclass(build) and issubclass(build, optuna.samplers.BaseSampler):
+        from hpo.strategies.optuna_adapter import from_sampler
+
+        return Contender(
+            name or _label(title, options), partial(from_sampler, build, bind_options(build, options, title)), spec
+        )
     if not callable(build) or (inspect.isclass(build) and not (hasattr(build, "ask") and hasattr(build, "tell"))):
         raise UsageError(f"{title} is not a strategy. Give a name, or a class with ask() and tell(result).")
     return Contender(
-        name or _label(title, options),
-        partial(build, **bind_options(build, options, title, skip=1)),
-        strategy if isinstance(strategy, str) else None,
+        name or _label(title, options), partial(build, **bind_options(build, options, title, skip=1)), spec
     )
 
 

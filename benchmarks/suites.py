@@ -1,0 +1,130 @@
+"""Regret against cost on LCBench and on the tabulated suites, for our strategies and for the peers.
+
+    python benchmarks/suites.py [lcbench|tables] [--seeds 10] [--only NAME ...] [--plot FILE]
+
+Regret is 0 at a task's best score and 1 at the median of random trainings. Peers' curves are kept under
+runs/suites/, so that they are computed once; Syne Tune must be installed for its row.
+"""
+
+import argparse
+import json
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from scipy import optimize, stats
+
+import hpo
+
+TASKS = {
+    "lcbench": [
+        f"lcbench,task={task}"
+        for task in (3945, 126025, 146212, 167152, 167181, 167190, 168329, 168335, 168910, 189865, 189905, 189909)
+    ],
+    "tables": [
+        *(f"hpolib,task={task}" for task in ("naval_propulsion", "parkinsons_telemonitoring")),
+        *(f"hpolib,task={task}" for task in ("protein_structure", "slice_localization")),
+        *(f"hpobench,task={task}" for task in ("car", "phoneme")),
+    ],
+}
+BUDGETS = {"lcbench": [130, 208, 260, 520, 1040], "tables": [25, 40, 50, 100]}
+ROWS = {
+    "lcbench": [
+        *("Optuna random", "Optuna TPE", "Optuna TPE, median pruner", "Optuna TPE, Hyperband"),
+        *("Optuna GPSampler", "Syne Tune ASHA", "halving", "halving,base=tpe", "auto"),
+    ],
+    "tables": ["Optuna random", "Optuna TPE", "Optuna GPSampler", "sobol", "cmaes", "auto"],
+}
+KEPT = Path("runs/suites")
+load = cache(hpo.load_objective)
+
+
+def kept(name, compute):
+    path = KEPT / f"{name}.json"
+    if not path.exists():
+        KEPT.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(compute()))
+    return json.loads(path.read_text())
+
+
+def scale(objective):
+    """The best and the median loss of a task."""
+    if hasattr(objective, "table"):
+        records = objective.table._dataset.values()
+        losses = objective.sign * np.concatenate([record[objective.metric] for record in records])
+        return losses.min(), np.median(losses)
+
+    def losses_at(points):
+        return -objective.curves([objective.space.decode(point) for point in points]).max(axis=1).astype(float)
+
+    dimensions = objective.space.dimensions
+    drawn = losses_at(np.random.default_rng(0).random((1000, dimensions)))
+    found = optimize.differential_evolution(
+        lambda points: losses_at(points.T),
+        [(0, 1)] * dimensions,
+        **{"maxiter": 50, "popsize": 8, "tol": 0, "rng": 0, "polish": False},
+        **{"vectorized": True, "updating": "deferred"},
+    )
+    return min(found.fun, drawn.min()), np.median(drawn)
+
+
+def regrets(row, task, seed, budgets):
+    """Our strategies are told each budget, so they get a run for each. The peers' runs do not depend on it."""
+    objective = load(task)
+    if row.startswith(("Optuna", "Syne")):
+
+        def train():
+            from peers import PEERS
+
+            return list(islice(PEERS[row](objective, seed), budgets[-1]))
+
+        losses = objective.sign * np.array(kept(f"{row} {task} {seed}", train))
+        found = [losses[:budget].min() for budget in budgets]
+    else:
+        runs = [hpo.optimize(objective, strategy=row, seed=seed, steps=budget) for budget in budgets]
+        found = [objective.sign * run.best.value for run in runs]
+    best, median = kept(f"scale {task}", lambda: scale(objective))
+    return (np.array(found) - best) / (median - best)
+
+
+def summary(row, suite, seeds, budgets):
+    """Mean regret over tasks at each budget, and the half-width of its 95% interval over seeds."""
+    by_seed = np.mean([[regrets(row, task, seed, budgets) for seed in seeds] for task in TASKS[suite]], axis=0)
+    return by_seed.mean(axis=0), stats.sem(by_seed) * stats.t.ppf(0.975, len(seeds) - 1)
+
+
+def plot(table, budgets, unit, path):
+    from matplotlib.figure import Figure
+
+    axes = Figure(figsize=(7.5, 4), layout="constrained").subplots()
+    for row, (mean, margin) in table.items():
+        (line,) = axes.plot(budgets, mean, "o-", label=row, linewidth=2.5 if row == "auto" else 1.2, markersize=3)
+        axes.fill_between(budgets, mean - margin, mean + margin, color=line.get_color(), alpha=0.1, linewidth=0)
+    axes.set(xscale="log", xlabel=unit, ylabel="Mean regret (lower is better)", ylim=(0, None))
+    axes.set_xticks(budgets, budgets)
+    axes.minorticks_off()
+    axes.figure.legend(loc="outside right upper", frameon=False, fontsize=8)
+    axes.figure.savefig(path, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", choices=TASKS)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--only", nargs="+")
+    parser.add_argument("--plot")
+    arguments = parser.parse_args()
+    budgets, unit = BUDGETS[arguments.suite], "Epochs" if arguments.suite == "lcbench" else "Trials"
+    print(f"| {unit} | " + " | ".join(map(str, budgets)) + " |\n|---|" + "---|" * len(budgets))
+    table, digits = {}, 2 if arguments.suite == "lcbench" else 4
+    for row in arguments.only or ROWS[arguments.suite]:
+        table[row] = summary(row, arguments.suite, range(arguments.seeds), budgets)
+        cells = [f"{mean:.{digits}f} ± {margin:.{digits}f}" for mean, margin in zip(*table[row], strict=True)]
+        print(f"| {row} | " + " | ".join(cells) + " |", flush=True)
+    if arguments.plot:
+        plot(table, budgets, unit, arguments.plot)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,193 @@
+"""The default strategy: Bayesian optimization that also decides how long each trial trains."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpo.contracts import Problem, Proposal, Result
+from hpo.strategies.gaussian_process import GaussianProcess, log_expected_improvement
+from hpo.strategies.geometry import Geometry
+from hpo.strategies.novelty import Novelty
+from hpo.strategies.purse import Purse
+from hpo.strategies.rungs import most_steps, rungs
+
+MAX_ROWS = 150
+"""The model sees at most about this many observations, which bounds the time of a suggestion."""
+WARP = 0.5
+THRIFT = 1.0
+NEW = 1.0
+CHEAPEST_OF = 4
+
+
+@dataclass
+class _Trial:
+    point: np.ndarray
+    whole: int
+    price: float
+    steps: int = 0
+    goal: int = 0
+    """The step that a pending proposal will take it to, or 0."""
+    number: int = -1
+    paused: bool = False
+    curve: tuple[tuple[int, float], ...] = ()
+    """The best loss so far at its last few rungs."""
+
+
+class Auto:
+    """The default: one Gaussian process chooses what to try and which paused trial to continue, minding cost.
+
+    It models the loss over configuration and training length. Each proposal takes the trial, new or paused, with
+    the highest expected improvement at its last affordable step, and trains it to its next rung only.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._space, self._novelty = problem, problem.space, Novelty(problem)
+        self._geometry = Geometry(problem.space, problem.rng)
+        self._purse = Purse(problem, self._geometry)
+        self._rungs = rungs(most_steps(problem))
+        self._trials: list[_Trial] = []
+        self._taken: set[bytes] = set()
+        self._told = self._tune_at = 0
+        self._opening = self._opening_points()
+        if self._space.dimensions:
+            self._model = GaussianProcess(self._geometry.groups)
+
+    def _opening_points(self) -> list[np.ndarray]:
+        """The centre, then a Latin hypercube, or the cheaper points of a larger one."""
+        count = min(self._space.dimensions, 10) + (self._space.dimensions < 3)
+        points = self._geometry.latin(count * (CHEAPEST_OF if self._purse.uneven else 1))
+        cheapest = np.argsort(self._purse.prices(points), kind="stable")[:count]
+        return [*self._geometry.snap(np.full((1, self._space.dimensions), 0.5)), *points[cheapest]]
+
+    def ask(self) -> Proposal | None:
+        if not self._space.dimensions:
+            return None if self._trials else Proposal(self._start(self._opening[0]).config, tag=self._trials[0])
+        seen = [trial for trial in self._trials if trial.curve]
+        informed = len(seen) > 1 and any(trial.curve[-1][1] < math.inf for trial in seen)
+        opening = self._opening and (len(self._trials) < 3 or self._purse.spent < 1 / 3)
+        if not self._closing and (opening or not informed):
+            return self._start(self._opening.pop(0) if self._opening else self._geometry.uniform(1)[0])
+        return self._choose(seen) if seen else None
+
+    @property
+    def _closing(self) -> bool:
+        """Whether no new trial can start, so that only paused ones are left to improve."""
+        return self._purse.last_start_made or len(self._trials) >= self._space.size
+
+    def _choose(self, seen: list[_Trial]) -> Proposal | None:
+        seen, pending = self._sample(seen), [trial for trial in self._trials if trial.goal]
+        reached, leaders = self._fit(seen, pending)
+        best, thrift = reached, THRIFT * (1 - self._purse.spent) * self._purse.timed
+        rival, rival_merit = None, -math.inf
+        if paused := [trial for trial in seen if trial.paused]:
+            points, done, whole, prices = (np.array([getattr(t, name) for t in paused]) for name in _STANDING)
+            left = self._purse.affordable(prices)
+            owners = np.array([id(trial) for trial in paused])
+            mean, deviation = self._model.predict(self._inputs(points, np.minimum(whole, done + left)), owners)
+            best, favourite = min(best, mean.min()), int(mean.argmin())
+            # With little left, finish the favourite: a promise that is never trained counts for nothing.
+            if left[favourite] <= whole[favourite] and mean[favourite] < reached:
+                return self._continue(paused[favourite])
+            merits = log_expected_improvement(mean, deviation, best) - np.log(1 - done / whole) - thrift * np.log(prices)
+            rival, rival_merit = paused[int(merits.argmax())], merits.max()
+            if self._closing and ((mean - deviation).min() < reached or not self._purse.last_start_made):
+                return self._continue(rival)
+        if self._closing and (pending or not self._purse.last_start_made):
+            return None
+
+        def merit(points: np.ndarray) -> np.ndarray:
+            prices = self._purse.prices(points)
+            steps = np.minimum(self._wholes(points), self._purse.affordable(prices))
+            gain = log_expected_improvement(*self._model.predict(self._inputs(points, steps)), best)
+            return np.where([point.tobytes() in self._taken for point in points], -np.inf, gain - thrift * np.log(prices))
+
+        points, merits = self._geometry.climb(merit, leaders)
+        if rival and rival_merit >= merits[0] + math.log(NEW) and not self._closing:
+            return self._continue(rival)
+        return self._start(points[0])
+
+    def _sample(self, seen: list[_Trial]) -> list[_Trial]:
+        """All the trials, or in a long run the best, the latest and an even spread of the rest."""
+        if sum(len(trial.curve) for trial in seen) <= MAX_ROWS:
+            return seen
+        room = MAX_ROWS // (2 if len(self._rungs) > 1 else 1)
+        best = np.argsort([trial.curve[-1][1] for trial in seen], kind="stable")[: room // 2]
+        spread = np.linspace(0, len(seen) - 1, room // 4).astype(int)
+        latest = np.arange(len(seen))[-(room // 4) :]
+        return [seen[index] for index in np.unique(np.concatenate([best, spread, latest]))]
+
+    def _fit(self, seen: list[_Trial], pending: list[_Trial]) -> tuple[float, np.ndarray]:
+        """Fit the model. Returns the best warped loss so far, and the leading points."""
+        rows = [(trial.point, id(trial), step, loss) for trial in seen for step, loss in trial.curve]
+        points, owners, steps, losses = map(np.array, zip(*rows, strict=True))
+        x, y = self._inputs(points, steps), _warp(losses)
+        if tune := self._told >= self._tune_at:
+            self._tune_at = min(math.ceil(self._told * 1.1), self._told + 25)
+        self._model.fit(x, owners, y, tune)
+        reached, leaders = y.min(), points[np.argsort(y, kind="stable")[:5]]
+        if pending := pending[-MAX_ROWS:]:
+            # Taking pending trials to end as predicted leaves nothing to gain by proposing their like again.
+            ahead = self._inputs(np.array([t.point for t in pending]), np.array([t.whole for t in pending]))
+            theirs = np.array([id(trial) for trial in pending])
+            believed = self._model.predict(ahead, theirs)[0]
+            self._model.fit(np.vstack([x, ahead]), np.append(owners, theirs), np.append(y, believed), tune=False)
+            reached = min(reached, believed.min())
+        return reached, leaders
+
+    def _inputs(self, points: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        length = np.log(steps) / math.log(self._rungs[-1]) if self._rungs[-1] > 1 else np.full(len(points), 0.5)
+        return np.column_stack([self._geometry.features(points), length])
+
+    def _wholes(self, points: np.ndarray) -> np.ndarray:
+        name = self._problem.max_steps
+        if isinstance(name, int):
+            return np.array(name)
+        return np.array([self._space[name].decode(u) for u in points[:, self._space.slices[name]].tolist()])
+
+    def _start(self, point: np.ndarray) -> Proposal:
+        self._taken.add(point.tobytes())
+        _, config = self._novelty.near(point)
+        trial = _Trial(self._space.encode(config), self._problem.steps(config), self._problem.cost(config))
+        self._trials.append(trial)
+        self._purse.trials += 1
+        return Proposal(config, self._grant(trial), tag=trial)
+
+    def _continue(self, trial: _Trial) -> Proposal:
+        return Proposal(trial=trial.number, steps=self._grant(trial), tag=trial)
+
+    def _grant(self, trial: _Trial) -> int:
+        trial.goal, trial.paused = min(trial.whole, next(rung for rung in self._rungs if rung > trial.steps)), False
+        self._purse.steps += trial.goal - trial.steps
+        self._purse.cost += (trial.goal - trial.steps) * trial.price
+        return trial.goal
+
+    def tell(self, result: Result) -> None:
+        trial: _Trial = result.tag
+        unused = trial.goal - trial.steps - round(result.cost / trial.price)
+        self._purse.steps -= unused
+        self._purse.cost -= unused * trial.price
+        self._told += 1
+        trial.number, trial.steps, trial.goal = result.trial, result.steps, 0
+        trial.paused = not result.finished and not result.repeat
+        if result.loss == math.inf:
+            trial.curve = ((trial.whole, math.inf),)
+        else:
+            steps = [*(rung for rung in self._rungs if rung < result.steps), trial.whole if result.finished else trial.steps]
+            trial.curve = tuple((step, min(result.losses[:step])) for step in steps[-3:])
+
+
+_STANDING = ("point", "steps", "whole", "price")
+
+
+def _warp(losses: np.ndarray) -> np.ndarray:
+    """Standardised logarithms of the distance from the best: fine among good losses, blunt among bad ones."""
+    finite = losses < math.inf
+    if not finite.any():
+        return np.zeros(len(losses))
+    gaps = losses[finite].clip(-1e150, 1e150)
+    gaps -= gaps.min()
+    logs = np.log(gaps + WARP * (np.median(gaps) or gaps.max() or 1))
+    y = np.full(len(losses), logs.max() + 0.5)
+    y[finite] = logs
+    return (y - y.mean()) / (y.std() if y.max() > y.min() else 1)

@@ -1,0 +1,19 @@
+"""Optuna's Gaussian-process sampler."""
+
+from optuna.samplers import GPSampler
+
+from hpo.contracts import Problem
+from hpo.strategies.options import count
+from hpo.strategies.optuna_adapter import OptunaStrategy, seed
+
+
+class GP(OptunaStrategy):
+    """Bayesian optimization with a Gaussian process (Optuna), with Optuna's defaults.
+
+    It begins with `startup` random trials: 10, or a third of a smaller budget.
+    """
+
+    def __init__(self, problem: Problem, startup: int | None = None) -> None:
+        if startup is None:
+            startup = min(max(problem.expected_trials() // 3, 2), 10)
+        super().__init__(problem, GPSampler(n_startup_trials=count("startup", startup), seed=seed(problem)))
