@@ -1,1 +1,1 @@
-"""Where trials run: in this process or in worker processes."""
+"""Where trials run: in this process, in worker processes or on a Dask cluster."""

@@ -95,6 +95,8 @@ def _conclude(job: Job, objective: Objective, trainer: Trainer, outcome: Outcome
         with TemporaryDirectory() as name:
             objective.save(trainer, folder := Path(name))
             outcome.files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    if job.baselines:
+        outcome.baselines = plain(objective.baselines())
 
 
 class InProcess:

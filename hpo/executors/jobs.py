@@ -26,6 +26,7 @@ class Job:
     timeout: float | None = None
     test: bool = False
     """Then test the trainer."""
+    baselines: bool = False
     save: bool = False
     """Then save the trainer, and send back its files."""
 
@@ -43,12 +44,14 @@ class Outcome:
     """True if the objective broke its contract, as by returning text."""
     checkpoints: dict[int, bytes] = field(default_factory=dict)
     test: dict[str, Any] = field(default_factory=dict)
+    baselines: dict[str, Any] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
 
 
 class Executor(Protocol):
-    workers: int
-    """How many jobs it takes at once."""
+    @property
+    def workers(self) -> int:
+        """How many jobs it takes at once."""
 
     def submit(self, ticket: Any, job: Job) -> None: ...
 

@@ -28,18 +28,17 @@ LEAK = 512 * 2**20
 
 
 class _Worker:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, environment: dict[str, str]) -> None:
         # The guard kills the group when its input closes. That happens even if we die by SIGKILL,
         # and works even if the worker is stuck in native code.
         self._guard = subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, process_group=0)
         self.connection, theirs = Pipe()
-        environment = dict.fromkeys(VARIABLES, str(threads)) | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "hpo.executors.worker", str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
             process_group=self._guard.pid,
-            env={"PYTHONHASHSEED": "0"} | os.environ | environment,
+            env=environment,
         )
         theirs.close()
         self.briefed = False
@@ -62,23 +61,34 @@ class _Worker:
         self.connection.close()
 
 
+def pack_objectives(objectives: Sequence[Objective], same_machine: bool = True) -> bytes:
+    try:
+        return pack(list(objectives), same_machine)
+    except Exception as error:
+        raise UsageError(
+            f"The objective cannot be sent to worker processes: {error}. Create that object inside the "
+            "objective, or use workers=1 without trial_timeout."
+        ) from error
+
+
 class Processes:
-    def __init__(self, objectives: Sequence[Objective], workers: int, threads: int) -> None:
-        try:
-            self._brief = threads, pack(list(objectives))
-        except Exception as error:
-            raise UsageError(
-                f"The objective cannot be sent to worker processes: {error}. Create that object inside the "
-                "objective, or use workers=1 without trial_timeout."
-            ) from error
-        self.workers, self._threads = workers, threads
-        self._idle = [_Worker(threads) for _ in range(workers)]
+    """`packed` comes from `pack_objectives`. Workers look for modules where we do, then in `folders`."""
+
+    def __init__(self, packed: bytes, workers: int, threads: int, folders: Sequence[str] = ()) -> None:
+        self.workers, self._brief = workers, (threads, packed)
+        self._environment = {
+            "PYTHONHASHSEED": "0",
+            **os.environ,
+            **dict.fromkeys(VARIABLES, str(threads)),
+            "PYTHONPATH": os.pathsep.join(map(str, [*sys.path, *folders])),
+        }
+        self._idle = [_Worker(self._environment) for _ in range(workers)]
         self._busy: list[_Worker] = []
 
     def submit(self, ticket: Any, job: Job) -> None:
         while self._idle and self._idle[-1].process.poll() is not None:
             self._idle.pop().kill()
-        worker = self._idle.pop() if self._idle else _Worker(self._threads)
+        worker = self._idle.pop() if self._idle else _Worker(self._environment)
         self._busy.append(worker)
         worker.ticket, worker.timeout, worker.began, worker.deadline = (
             ticket,

@@ -1,4 +1,3 @@
-import csv
 import shlex
 import signal
 import subprocess
@@ -8,10 +7,9 @@ from pathlib import Path
 
 import pytest
 from scipy import stats
+from studies import TOYS, rows
 
 from hpo.cli.main import main
-
-TOYS = Path(__file__).with_name("toys.py")
 
 
 @pytest.fixture
@@ -25,11 +23,6 @@ def hpo(tmp_path, monkeypatch, capsys):
         return "".join(capsys.readouterr())
 
     return call
-
-
-def rows(path):
-    with Path(path).open() as file:
-        return [{name: cell for name, cell in row.items() if name != "seconds"} for row in csv.DictReader(file)]
 
 
 def test_compare_writes_three_tables_that_agree(hpo):

@@ -1,0 +1,160 @@
+"""Whatever goes wrong with a study's folder gets a clear message and loses nothing."""
+
+import os
+import resource
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+from studies import TOYS, finish, launch, rows, stored_trials
+from toys import Greedy, Model, bowl, record, space
+
+import hpo
+from hpo.runner import driver
+
+
+@pytest.fixture
+def folder(tmp_path):
+    hpo.optimize("branin", strategy="random", trials=200, out=tmp_path / "s")
+    return tmp_path / "s"
+
+
+def test_a_full_disk_stops_the_study_and_it_resumes_whole(folder, tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
+
+    printed = finish(launch("resume", folder, "--trials", 400, preexec_fn=limit_file_size), status=2)
+    assert "disk has room" in printed and "hpo resume" in printed and "Traceback" not in printed
+    assert 200 < stored_trials(folder) < 400
+    hpo.resume(folder)
+    hpo.optimize("branin", strategy="random", trials=400, out=tmp_path / "whole")
+    assert rows(folder / "trials.csv") == rows(tmp_path / "whole/trials.csv")
+
+
+@contextmanager
+def unprivileged():
+    user = os.geteuid()
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+def test_a_read_only_study_can_be_read_but_not_resumed(folder):
+    with tempfile.TemporaryDirectory() as name:
+        shutil.copy(folder / "study.db", name)
+        Path(name).chmod(0o555)
+        with unprivileged():
+            assert stored_trials(name) == 200
+            with pytest.raises(hpo.UsageError, match="writable"):
+                hpo.resume(name, trials=300)
+
+
+def test_a_second_writer_is_refused_and_a_viewer_blocks_nobody(tmp_path):
+    seen, viewers = [], []
+
+    def spy(config):
+        if not viewers:
+            viewers.append(sqlite3.connect(tmp_path / "study.db", isolation_level=None))
+            viewers[0].execute("BEGIN").execute("SELECT * FROM settings").fetchall()
+        with pytest.raises(hpo.UsageError, match="Another process"):
+            hpo.resume(tmp_path)
+        seen.append(stored_trials(tmp_path))
+        return bowl(config)
+
+    hpo.optimize(spy, space, strategy="random", trials=4, out=tmp_path)
+    viewers[0].close()
+    assert seen == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: b"not a database" * 100,
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:20000] + bytes(5000) + data[25000:],
+        lambda data: data.replace(b",0,1,1.0,77.0,", b",0,1,1.0,78.0,"),
+    ],
+)
+def test_a_damaged_file_is_named_and_left_as_it_is(folder, damage):
+    path = folder / "study.db"
+    path.write_bytes(damaged := damage(path.read_bytes()))
+    tables = (folder / "trials.csv").read_bytes()
+    with pytest.raises(hpo.UsageError, match="damaged"):
+        hpo.resume(folder, trials=300)
+    assert (path.read_bytes(), (folder / "trials.csv").read_bytes()) == (damaged, tables)
+
+
+def test_a_newer_format_is_refused(folder):
+    with closing(sqlite3.connect(folder / "study.db")) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    with pytest.raises(hpo.UsageError, match="format version 99"):
+        hpo.load_study(folder)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("hpo.Int(1, 4)", "hpo.Int(1, 5)", "the space of Model .n was .*4.* and is .*5"),
+        ('"minimize"', '"maximize"', "the direction of Model"),
+        ("- 0.3", "- 0.4", "the file that defines the objective"),
+    ],
+)
+def test_resuming_after_the_file_changed_says_what_changed(tmp_path, old, new, cause):
+    file = tmp_path / "model.py"
+    file.write_text(TOYS.read_text())
+    hpo.optimize(f"{file}:Model", strategy="random", trials=3, out=tmp_path / "s")
+    file.write_text(TOYS.read_text().replace(old, new))
+    with pytest.raises(hpo.UsageError, match=cause):
+        hpo.resume(tmp_path / "s", trials=5)
+    file.write_text(TOYS.read_text())
+    assert len(hpo.resume(tmp_path / "s").runs[0].trials) == 3
+
+
+def test_resuming_after_the_data_changed_says_so(tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("a,b,label\n" + "".join(f"{i * 7 % 31}.5,{i * 5 % 13},{'xy'[i % 3 > 0]}\n" for i in range(90)))
+    hpo.optimize(
+        hpo.load_objective("tree", data=table, target="label"), strategy="random", trials=2, out=tmp_path / "s"
+    )
+    table.write_text(table.read_text().replace("7.5", "7.25"))
+    with pytest.raises(hpo.UsageError, match="the data of tree"):
+        hpo.resume(tmp_path / "s", trials=3)
+
+
+def test_a_strategy_that_does_not_replay_is_caught_before_anything_is_mixed(tmp_path):
+    class Unseeded(Greedy):
+        def ask(self):
+            return hpo.Proposal({"x": os.urandom(1)[0] / 256, "n": 1 + os.urandom(1)[0] % 4})
+
+    before = record(hpo.optimize(bowl, space, strategy=Unseeded, trials=5, out=tmp_path))
+    with pytest.raises(hpo.UsageError, match="no longer proposes trial"):
+        hpo.resume(tmp_path, trials=9)
+    assert record(hpo.load_study(tmp_path).runs[0]) == before
+
+
+@pytest.mark.parametrize(("budget", "cause"), [({"trials": 5}, "already 200 trials"), ({"steps": 9}, "no limit on")])
+def test_a_budget_can_only_be_raised(folder, budget, cause):
+    with pytest.raises(hpo.UsageError, match=cause):
+        hpo.resume(folder, **budget)
+
+
+def test_checkpoints_stay_within_their_room_at_no_cost_to_results(tmp_path, monkeypatch):
+    used = []
+
+    class Measuring(Model):
+        def start(self, config, seed):
+            used.append(sum(path.stat().st_size for path in tmp_path.glob("checkpoints/*/*")))
+            return super().start(config, seed)
+
+    roomy = hpo.optimize(Model(), strategy=Greedy, trials=80)
+    monkeypatch.setattr(driver, "ROOM", 40_000)
+    monkeypatch.setattr(driver, "ROOM_WHEN_OVER", 0)
+    assert record(hpo.optimize(Measuring(), strategy=Greedy, trials=80, out=tmp_path)) == record(roomy)
+    assert 30_000 < max(used) < 100_000
+    assert not list(tmp_path.glob("checkpoints/*/*"))
