@@ -9,14 +9,14 @@ from typing import Any
 from hpo.loading.registry import load_objective, load_strategy
 from hpo.results.run import Run
 from hpo.results.study import Study
-from hpo.runner.plan import Plan, budget_of, make_plan, seed_list, whole_number
+from hpo.runner.plan import Plan, budget_of, extend, make_plan, seed_list, whole_number
 from hpo.runner.reopening import reopened
 from hpo.runner.session import Session
 from searchspaces.objective import as_objective
 from searchspaces.space import Space
 
-DEFAULT_STRATEGY = "tpe"
-DEFAULT_SEEDS = 5
+DEFAULT_STRATEGY = "auto"
+DEFAULT_SEEDS = 10
 
 
 def compare(
@@ -36,6 +36,7 @@ def compare(
     parallel: int = 1,
     threads: int = 1,
     trial_timeout: float | str | None = None,
+    cluster: Any = None,
     out: str | Path | None = None,
     progress: bool | None = None,
 ) -> Study:
@@ -53,6 +54,7 @@ def compare(
         workers: Worker processes. With one, and no `trial_timeout`, trials run in this process.
         parallel: How many of a run's trials may be pending at once. Results depend on it, not on `workers`.
         threads: Compute threads per trial.
+        cluster: A Dask client or a scheduler's address, to run trials there instead.
         out: A folder for the study, from which it can be resumed. It never overwrites another study.
         progress: Whether to show the live line; by default, on a terminal or in a notebook.
     """
@@ -64,7 +66,7 @@ def compare(
     contenders = [load_strategy(strategy, name) for name, strategy in _named(strategies)]
     budget = budget_of(trials, steps, cost)
     plan = make_plan(objectives, contenders, seed_list(seeds), budget, time, parallel, threads, trial_timeout)
-    return _session(plan, workers, progress).begin(None if out is None else Path(out).expanduser().absolute())
+    return _session(plan, workers, cluster, progress).begin(None if out is None else Path(out).expanduser().absolute())
 
 
 def optimize(
@@ -101,20 +103,25 @@ def resume(
     folder: str | Path,
     objective: Any = None,
     *,
+    strategies: Sequence[Any] | Mapping[str, Any] = (),
+    seeds: int | Iterable[int] | None = None,
     trials: int | None = None,
     steps: int | None = None,
     cost: float | None = None,
     workers: int = 1,
+    cluster: Any = None,
     progress: bool | None = None,
 ) -> Study:
     """Go on with a stored study exactly where it stopped, up to a higher total budget if one is given.
 
+    `strategies` and `seeds` (the new total) add runs to it, and nothing is trained again.
     This runs the study's code, so resume only studies that you trust. `objective` is needed only if the
     study could neither name nor pickle it.
     """
     given = [] if objective is None else [source for _, source in _named(objective)]
+    added = [load_strategy(strategy, name) for name, strategy in _named(strategies)]
     with reopened(Path(folder), budget_of(trials, steps, cost), given) as (plan, store):
-        return _session(plan, workers, progress).resume(store)
+        return _session(extend(plan, added, seeds), workers, cluster, progress).resume(store)
 
 
 def _named(things: Any) -> list[tuple[str | None, Any]]:
@@ -123,7 +130,7 @@ def _named(things: Any) -> list[tuple[str | None, Any]]:
     return [(None, thing) for thing in (things if isinstance(things, list | tuple) else [things])]
 
 
-def _session(plan: Plan, workers: int, progress: bool | None) -> Session:
+def _session(plan: Plan, workers: int, cluster: Any, progress: bool | None) -> Session:
     in_process = whole_number("workers", workers) == 1 and not plan.settings.trial_timeout
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return Session(plan, None if in_process else int(workers), watched if progress is None else progress)
+    return Session(plan, None if in_process else int(workers), watched if progress is None else progress, cluster)

@@ -22,6 +22,7 @@ def _budget_arguments(parser: argparse.ArgumentParser, what: str) -> None:
     group.add_argument("--steps", type=int, metavar="N", help="steps (epochs) trained")
     group.add_argument("--cost", type=float, metavar="S", help="declared cost, in estimated seconds of training")
     parser.add_argument("--workers", type=int, metavar="N", help="worker processes (default: one per core)")
+    parser.add_argument("--cluster", metavar="ADDRESS", help="run trials on the Dask scheduler at this address")
     parser.add_argument("--quiet", action="store_true", help="show no live progress")
 
 
@@ -43,6 +44,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     objective = "a name from `hpo list`, or file.py:name"
     strategy = "a name from `hpo list`, module:Class or file.py:Class; options follow commas"
+    strategies: dict[str, Any] = {"action": "append", "dest": "strategies", "metavar": "STRATEGY"}
 
     def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
@@ -51,19 +53,32 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     run = command("run", "studies:run", "search with one strategy")
     run.add_argument("objectives", nargs=1, metavar="OBJECTIVE", help=objective)
-    run.add_argument("-s", "--strategy", action="append", help=strategy)
+    run.add_argument("-s", "--strategy", **strategies, help=f"{strategy} (default: auto)")
     run.add_argument("--seed", type=int, default=0, metavar="N", help="the run's seed (default: 0)")
     _study_arguments(run, "--workers if given, else 4")
 
     compare = command("compare", "studies:compare", "rank strategies on equal budgets")
-    compare.add_argument("objectives", nargs="+", metavar="OBJECTIVE", help=objective)
-    compare.add_argument("-s", "--strategy", action="append", help=strategy)
-    compare.add_argument("--seeds", type=int, metavar="N", help="runs per strategy (default: 5)")
+    compare.add_argument("objectives", nargs="+", metavar="OBJECTIVE", help=f"{objective}; or one STUDY.toml")
+    compare.add_argument("-s", "--strategy", **strategies, help=strategy)
+    compare.add_argument("--seeds", type=int, metavar="N", help="runs per strategy (default: 10)")
     _study_arguments(compare, "1")
 
-    resume = command("resume", "studies:resume", "go on with a stopped study, or raise its budget")
+    resume = command("resume", "studies:resume", "go on with a study, or give it more budget, strategies or seeds")
     resume.add_argument("folder", metavar="DIR")
+    resume.add_argument("-s", "--strategy", **strategies, help="a strategy to add")
+    resume.add_argument("--seeds", type=int, metavar="N", help="the new total of seeds")
     _budget_arguments(resume, "each run's new total budget")
+
+    report = command("report", "tools:report", "write a study's report and tables, even while it runs")
+    report.add_argument("folder", metavar="DIR")
+    report.add_argument("--out", metavar="DIR", help="where to write them (default: the study's folder)")
+
+    export = command("export", "tools:export", "write a study as an Optuna storage")
+    export.add_argument("folder", metavar="DIR")
+    export.add_argument("--out", metavar="FILE", help="the new SQLite file (default: DIR/optuna.db)")
+
+    check = command("check", "tools:check", "check that a strategy keeps the rules")
+    check.add_argument("strategy", metavar="STRATEGY", help=strategy)
 
     command("list", "listing:show", "list strategies, objectives and data sets, with their options")
 

@@ -5,6 +5,7 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from contextlib import chdir
 from itertools import count
 from pathlib import Path
 
@@ -12,39 +13,59 @@ import psutil
 
 from hpo.api import DEFAULT_SEEDS, DEFAULT_STRATEGY
 from hpo.cli import display
+from hpo.cli.study_file import fill_from_file
 from hpo.loading.registry import load_objective, load_strategy, option_names
 from hpo.results.study import Study
-from hpo.runner.plan import budget_of, make_plan, seed_list, whole_number
+from hpo.runner.plan import Plan, budget_of, extend, make_plan, seed_list, whole_number
 from hpo.runner.reopening import reopened
 from hpo.runner.scheduler import ObjectiveError
 from hpo.runner.session import Session
 from hpo.store.database import NAME, check_vacant
-from searchspaces.errors import UsageError, unknown
+from searchspaces.errors import Interruption, UsageError, unknown
 from searchspaces.objective import Objective
 from searchspaces.options import parse_assignments
 
 
 def run(arguments: Namespace) -> int:
-    if len(arguments.strategy or ()) > 1:
+    if len(arguments.strategies or ()) > 1:
         raise UsageError("`hpo run` takes one strategy. Use `hpo compare` for several.")
     parallel = 4 if arguments.workers is None else whole_number("workers", arguments.workers)
-    return _begin(arguments, arguments.strategy or [DEFAULT_STRATEGY], seed_list([arguments.seed]), parallel)
+    return _begin(arguments, arguments.strategies or [DEFAULT_STRATEGY], seed_list([arguments.seed]), parallel)
 
 
 def compare(arguments: Namespace) -> int:
-    if not arguments.strategy:
+    if len(arguments.objectives) == 1 and (path := Path(arguments.objectives[0])).suffix.lower() == ".toml":
+        # Paths in the file are relative to the file, and those on the command line to where we are.
+        for name in ("out", "data"):
+            if (value := getattr(arguments, name)) and (name == "out" or Path(value).exists()):
+                setattr(arguments, name, str(Path(value).expanduser().absolute()))
+        fill_from_file(arguments, path)
+        if path.parent != Path():
+            arguments.out = (
+                path.parent / Path(arguments.out or _new_folder(path.stem).absolute()).expanduser()
+            ).absolute()
+        with chdir(path.parent):
+            return _compare(arguments)
+    return _compare(arguments)
+
+
+def _compare(arguments: Namespace) -> int:
+    if not arguments.strategies:
         raise UsageError("Name the strategies to compare, such as: -s random -s tpe. `hpo list` shows them all.")
     seeds = seed_list(DEFAULT_SEEDS if arguments.seeds is None else arguments.seeds)
-    return _begin(arguments, arguments.strategy, seeds, parallel=1)
+    return _begin(arguments, arguments.strategies, seeds, parallel=1)
 
 
 def resume(arguments: Namespace) -> int:
     budget, folder = budget_of(arguments.trials, arguments.steps, arguments.cost), Path(arguments.folder)
 
+    added = [load_strategy(strategy) for strategy in arguments.strategies or ()]
+
     def go_on() -> Study:
         with reopened(folder, budget) as (plan, store):
+            plan = extend(plan, added, arguments.seeds)
             display.heading(plan.settings)
-            return Session(plan, _workers(arguments, plan.settings.threads), not arguments.quiet).resume(store)
+            return _session(plan, arguments).resume(store)
 
     return _conduct(go_on, folder)
 
@@ -59,7 +80,7 @@ def _begin(arguments: Namespace, strategies: Sequence[str], seeds: list[int], pa
     parallel = parallel if arguments.parallel is None else arguments.parallel
     threads = 1 if arguments.threads is None else arguments.threads
     plan = make_plan(objectives, contenders, seeds, budget, arguments.time, parallel, threads, arguments.trial_timeout)
-    session = Session(plan, _workers(arguments, plan.settings.threads), not arguments.quiet)
+    session = _session(plan, arguments)
     folder = Path(arguments.out).expanduser() if arguments.out else _new_folder(objectives[0].name)
     display.heading(plan.settings)
     return _conduct(lambda: session.begin(folder.absolute()), folder)
@@ -76,12 +97,11 @@ def _load_objectives(names: Sequence[str], options: dict[str, str]) -> list[Obje
     return [load_objective(name, **{k: v for k, v in options.items() if k in taken[name]}) for name in names]
 
 
-def _workers(arguments: Namespace, threads: int) -> int:
-    if arguments.workers is not None:
-        return whole_number("workers", arguments.workers)
+def _session(plan: Plan, arguments: Namespace) -> Session:
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
-    return max(1, cores // threads)
+    workers = max(1, cores // plan.settings.threads) if arguments.workers is None else arguments.workers
+    return Session(plan, whole_number("workers", workers), not arguments.quiet, arguments.cluster)
 
 
 def _new_folder(objective: str) -> Path:
@@ -97,7 +117,7 @@ def _conduct(work: Callable[[], Study], folder: Path) -> int:
         print(f"hpo: error: {error}", file=sys.stderr)
         print(f"If only part of the space fails, `{again}` goes on regardless.", file=sys.stderr)
         return 1
-    except KeyboardInterrupt as stop:
+    except (KeyboardInterrupt, Interruption) as stop:
         if (folder / NAME).exists():
             stop.add_note(f"Everything so far is kept. Go on with: {again}")
         raise

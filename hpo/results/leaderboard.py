@@ -1,61 +1,158 @@
-"""The ranking of strategies on each objective."""
+"""The ranking of strategies on each objective, and across objectives."""
 
 import math
-from collections.abc import Sequence
-from statistics import fmean, stdev
+from collections.abc import Iterable, Sequence
+from statistics import fmean, median, stdev
 
-from scipy.special import stdtrit
+import numpy as np
 
+from hpo.results import progress, statistics
 from hpo.results.run import Run
-from hpo.results.tables import Row, Table
+from hpo.results.tables import Row, Table, number
+
+BASELINE = "random"
 
 
-def common_cost(runs: Sequence[Run]) -> float:
-    """The largest cost that all the runs reached, if time or an interruption cut some short; else infinity."""
-    return min((run.cost for run in runs if not run.summary.complete), default=math.inf)
+class Leaderboard(Table):
+    """One row per objective and strategy, best first. CSV has every column; other forms have `shown`."""
+
+    def shown(self) -> Table:
+        several = len({row["objective"] for row in self}) > 1
+        return Table(
+            {
+                "objective": row["objective"] if several else None,
+                "rank": row["rank"],
+                "strategy": row["strategy"],
+                "mean": row["best_mean"],
+                "95% interval": None
+                if row["ci_low"] is None
+                else f"{number(row['ci_low'])} to {number(row['ci_high'])}",
+                "test": row["test_mean"],
+                "vs leader": row["vs_leader"] if _can_tell(self) else None,
+                "vs random": row["vs_random"] if _can_tell(self) else None,
+                "failed runs": row["failed_runs"] or None,
+                "trials": round(row["trials"], 1),
+                "steps": round(row["steps"], 1) if any(r["steps"] != r["trials"] for r in self) else None,
+                "seconds": float(f"{row['seconds']:.3g}"),
+            }
+            for row in self
+        ).without_empty_columns()
+
+    def remarks(self) -> list[str]:
+        lines = []
+        for objective in dict.fromkeys(row["objective"] for row in self):
+            rows = [row for row in self if row["objective"] == objective]
+            first, needed = rows[0], statistics.seeds_needed(len(rows))
+            runs = " to ".join(map(str, sorted({min(r["runs"] for r in rows), max(r["runs"] for r in rows)})))
+            better = "higher" if first["direction"] == "maximize" else "lower"
+            lines.append(
+                f"{objective}: {better} is better; {runs} run{'s' * (runs != '1')} per strategy. {first['notes']}"
+            )
+            if first["ranked_at_cost"] is not None:
+                lines.append(f"Ranked at cost {first['ranked_at_cost']:g}, the most that every run reached.")
+        if any(row["vs_leader"] == "too few seeds" for row in self):
+            lines.append(f"Too few seeds to tell these strategies apart: that takes at least {needed}.")
+        if _can_tell(self):
+            lines.append(
+                "A tie is a difference that Wilcoxon's paired test, with Holm's correction, does not find at 5%."
+            )
+        return [line.strip() for line in lines]
 
 
-def leaderboard(runs: Sequence[Run]) -> Table:
-    """One row per objective and strategy, best first. A run with no successful trial ranks its strategy down."""
-    rows = []
-    for objective in dict.fromkeys(run.objective for run in runs):
-        field = [run for run in runs if run.objective == objective]
-        cost, sign = common_cost(field), field[0].settings.sign
-        strategies = dict.fromkeys(run.strategy for run in field)
-        board = [_row([run for run in field if run.strategy == strategy], cost) for strategy in strategies]
-        standings = [(row["failed_runs"] / row["runs"], sign * (row["best_mean"] or 0)) for row in board]
-        ranked = [
-            {"rank": 1 + sum(o < own for o in standings)} | row for row, own in zip(board, standings, strict=True)
-        ]
-        rows += sorted(ranked, key=lambda row: row["rank"])
-    return Table(rows)
+def _can_tell(rows: Iterable[Row]) -> bool:
+    return any(row["p_leader"] is not None for row in rows)
 
 
-def _row(runs: Sequence[Run], cost: float) -> Row:
-    values = [value for run in runs if (value := run.value_at(cost)) is not None]
-    tests = [run.test_value for run in runs if run.test_value is not None]
-    mean = fmean(values) if values else None
-    spread = low = high = None
-    if mean is not None and len(values) > 1:
-        spread = stdev(values)
-        margin = float(stdtrit(len(values) - 1, 0.975)) * spread / math.sqrt(len(values))
-        low, high = mean - margin, mean + margin
-    return {
-        "objective": runs[0].objective,
-        "strategy": runs[0].strategy,
-        "runs": len(runs),
-        "best_mean": mean,
-        "best_std": spread,
-        "ci_low": low,
-        "ci_high": high,
-        "test_mean": fmean(tests) if tests else None,
-        "trials": fmean(len(run.trials) for run in runs),
-        "steps": fmean(run.steps for run in runs),
-        "failed": fmean(run.failed for run in runs),
-        "seconds": round(fmean(run.seconds for run in runs), 3),
-        "cost": fmean(run.cost for run in runs),
-        "ranked_at_cost": cost if cost < math.inf else None,
-        "failed_runs": len(runs) - len(values),
-        "direction": runs[0].direction,
-        "notes": " ".join(runs[0].settings.notes),
+def leaderboard(runs: Sequence[Run]) -> Leaderboard:
+    objectives = dict.fromkeys(run.objective for run in runs)
+    return Leaderboard(row for name in objectives for row in _board([run for run in runs if run.objective == name]))
+
+
+def _board(field: Sequence[Run]) -> list[Row]:
+    until, cut = progress.horizon(field), progress.common_cost(field)
+    teams = {name: [run for run in field if run.strategy == name] for name in dict.fromkeys(r.strategy for r in field)}
+    finals = {name: progress.losses_at(runs, [until])[:, 0].tolist() for name, runs in teams.items()}
+    tests = statistics.pairwise(
+        {name: {run.seed: loss for run, loss in zip(teams[name], finals[name], strict=True)} for name in teams}
+    )
+    # Runs with no result come first in the order, so that failing cannot improve a mean.
+    standings = {
+        name: (losses.count(math.inf) / len(losses), _mean(loss for loss in losses if loss < math.inf) or 0)
+        for name, losses in finals.items()
     }
+    order, scale, rows = sorted(teams, key=standings.__getitem__), progress.regret_scale(field, until), []
+    for name in order:
+        runs, sign = teams[name], field[0].sign
+        values = [sign * loss for loss in finals[name] if loss < math.inf]
+        tested = [(run.best.value, run.test_value) for run in runs if run.best and run.test_value is not None]
+        low, high = statistics.interval(values)
+        to_leader, to_random = tests.get((name, order[0])), tests.get((name, BASELINE))
+        middle, target = median(finals[name]), median(finals.get(BASELINE, [math.inf]))
+        rows.append(
+            {
+                "rank": 1 + sum(other < standings[name] for other in standings.values()),
+                "objective": runs[0].objective,
+                "strategy": name,
+                "runs": len(runs),
+                "best_mean": _mean(values),
+                "best_std": stdev(values) if len(values) > 1 else None,
+                "ci_low": low,
+                "ci_high": high,
+                "test_mean": _mean(test for _, test in tested),
+                "trials": fmean(len(run.trials) for run in runs),
+                "steps": fmean(run.steps for run in runs),
+                "failed": fmean(run.failed for run in runs),
+                "seconds": round(fmean(run.seconds for run in runs), 4),
+                "best_median": sign * middle if middle < math.inf else None,
+                "vs_leader": to_leader.verdict if to_leader else "leader",
+                "p_leader": to_leader and to_leader.p,
+                "vs_random": to_random and to_random.verdict,
+                "p_random": to_random and to_random.p,
+                "cost_to_match_random": progress.cost_to_reach(runs, target, until),
+                "regret_area": fmean(progress.regret_area(run, scale, until) for run in runs),
+                "test_gap": _mean(sign * (test - (value or 0)) for value, test in tested),
+                "optimizer_seconds": round(fmean(run.optimizer_seconds for run in runs), 4),
+                "training_seconds": round(fmean(run.training_seconds for run in runs), 4),
+                "cost": fmean(run.cost for run in runs),
+                "ranked_at_cost": cut if cut < math.inf else None,
+                "failed_runs": len(runs) - len(values),
+                "direction": runs[0].direction,
+                "notes": " ".join(runs[0].settings.notes),
+            }
+        )
+    return rows
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    return fmean(listed) if (listed := list(values)) else None
+
+
+class Ranks(Table):
+    """Each strategy's mean rank across objectives, best first."""
+
+    def shown(self) -> Table:
+        return Table({"strategy": row["strategy"], "mean rank": round(row["mean_rank"], 2)} for row in self)
+
+    def remarks(self) -> list[str]:
+        if not self:
+            return []
+        count, p, difference = (self[0][name] for name in ("objectives", "friedman_p", "critical_difference"))
+        finding = f"Mean ranks more than {difference:.2f} apart differ (Nemenyi, 5%)."
+        if p > statistics.LEVEL or self[-1]["mean_rank"] - self[0]["mean_rank"] <= difference:
+            finding = f"They do not tell any two strategies apart: the critical difference is {difference:.2f}."
+        return [f"Friedman's test over {count} objectives gives p = {p:.3g}. {finding}"]
+
+
+def ranks(board: Leaderboard) -> Ranks:
+    """Empty unless at least two strategies have results on each of at least two objectives."""
+    places = {(row["objective"], row["strategy"]): row["rank"] for row in board}
+    strategies = list(dict.fromkeys(strategy for _, strategy in places))
+    objectives = [name for name in dict(places.keys()) if all((name, strategy) in places for strategy in strategies)]
+    if len(objectives) < 2 or len(strategies) < 2:
+        return Ranks()
+    means, p, difference = statistics.friedman(np.array([[places[o, s] for s in strategies] for o in objectives]))
+    shared = {"objectives": len(objectives), "friedman_p": p, "critical_difference": difference}
+    rows = [
+        {"strategy": name, "mean_rank": mean} | shared for name, mean in zip(strategies, means.tolist(), strict=True)
+    ]
+    return Ranks(sorted(rows, key=lambda row: row["mean_rank"]))

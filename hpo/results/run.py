@@ -1,6 +1,7 @@
 """One run's results: an objective, a strategy and a seed."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -25,9 +26,9 @@ class Run:
 
     def __post_init__(self) -> None:
         self.objective, self.strategy, self.seed = self.id
-        self.direction = self.settings.direction
+        self.direction, self.sign = self.settings.direction, self.settings.sign
         self.segments = sorted(self.segments, key=lambda segment: (segment.due, segment.trial, segment.number))
-        ledger = Ledger(self.space, self.settings.sign)
+        ledger = Ledger(self.space, self.sign)
         for segment in self.segments:
             ledger.add(segment)
         self.trials = [ledger.trials[number] for number in sorted(ledger.trials)]
@@ -59,15 +60,15 @@ class Run:
         costs, values, spent, least = [], [], 0.0, math.inf
         for segment in self.segments:
             for step, score in enumerate(segment.scores, 1):
-                if self.settings.sign * score < least and segment.trial not in failed:
-                    least = self.settings.sign * score
+                if self.sign * score < least and segment.trial not in failed:
+                    least = self.sign * score
                     costs.append(spent + step * segment.step_cost)
                     values.append(score)
             spent += segment.charged * segment.step_cost
         return np.array(costs), np.array(values)
 
-    def value_at(self, cost: float) -> float | None:
-        """The best value that `cost` had bought, or None if there was none yet."""
-        costs, values = self.curve
-        reached = np.searchsorted(costs, cost * (1 + 1e-9), side="right")
-        return float(values[reached - 1]) if reached else None
+
+def winner(runs: Iterable[Run]) -> Run | None:
+    """The run with the best validation result."""
+    scored = [run for run in runs if len(run.curve[1])]
+    return min(scored, key=lambda run: run.sign * run.curve[1][-1], default=None)

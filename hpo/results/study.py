@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from hpo.results.leaderboard import Leaderboard, Ranks, leaderboard, ranks
 from hpo.results.ledger import Trial
 from hpo.results.run import Run
 from hpo.results.tables import Row, Table
@@ -35,10 +36,19 @@ class Study:
         return cls(settings, runs, store.folder)
 
     @cached_property
-    def leaderboard(self) -> Table:
-        from hpo.results.leaderboard import leaderboard
-
+    def leaderboard(self) -> Leaderboard:
         return leaderboard(self.runs)
+
+    @cached_property
+    def ranks(self) -> Ranks:
+        """Mean ranks across objectives. Empty if there is only one."""
+        return ranks(self.leaderboard)
+
+    @property
+    def unfinished(self) -> int:
+        """How many runs are still to end."""
+        planned = sum(len(self.settings.run_ids(objective)) for objective in self.settings.objectives)
+        return planned - sum(bool(run.reason) for run in self.runs)
 
     @property
     def run_table(self) -> Table:
@@ -48,15 +58,16 @@ class Study:
     def trial_table(self) -> Table:
         return Table(trial_row(run, trial) for run in self.runs for trial in run.trials)
 
-    def write_tables(self, folder: Path) -> None:
-        self.leaderboard.to_csv(folder / "leaderboard.csv")
-        self.run_table.to_csv(folder / "runs.csv")
-        self.trial_table.to_csv(folder / "trials.csv")
+    def to_optuna(self, path: str | Path) -> None:
+        """Write a new SQLite file that Optuna and optuna-dashboard open, with one study per run."""
+        from hpo.results.export import to_optuna
+
+        to_optuna(self.runs, Path(path))
 
 
 def load_study(folder: str | Path) -> Study:
     """The results in a study's folder, even while it runs. None of the study's code is run."""
-    with Store.open(Path(folder), write=False) as store:
+    with Store.open(Path(folder).expanduser(), write=False) as store:
         return Study.read(store)
 
 

@@ -1,18 +1,36 @@
-"""Rows of plain values, and how they are written out."""
+"""Rows of plain values, and how they are written out. In every form, users' text stays text."""
 
 import csv
+import html
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from hpo.store.files import replacing
+from searchspaces.errors import optional_module
 from searchspaces.space import plain
 
 Row = dict[str, Any]
 
 _FORMULA = re.compile(r"(?![-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)(\s*[-=+@]|[\t\r])")
+_MARKDOWN = str.maketrans({**{c: "\\" + c for c in "\\`*_[]|$~#!"}, "<": "&lt;", ">": "&gt;", "&": "&amp;"})
+_LATEX = str.maketrans(
+    {c: "\\" + c for c in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+)
+NOTEBOOK_ROWS = 30
+
+
+def number(value: Any, digits: int = 5) -> str:
+    """A value on one line for people to read, with numbers rounded."""
+    if isinstance(value, tuple):
+        return f"({', '.join(number(item, 3) for item in value)})"
+    if not isinstance(value, float):
+        return " ".join(str(plain(value)).split())
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
 class Table(list[Row]):
@@ -22,6 +40,26 @@ class Table(list[Row]):
     def columns(self) -> list[str]:
         return list({name: None for row in self for name in row})
 
+    def without_empty_columns(self) -> "Table":
+        kept = [name for name in self.columns if any(row.get(name) is not None for row in self)]
+        return Table({name: row.get(name) for name in kept} for row in self)
+
+    def shown(self) -> "Table":
+        """The part that is meant for reading."""
+        return self
+
+    def remarks(self) -> list[str]:
+        """What a reader must know about it."""
+        return []
+
+    def grid(self, escape: Callable[[str], str] = str) -> tuple[list[list[str]], list[bool]]:
+        """The header and rows of `shown` as text, and which columns hold numbers."""
+        table = self.shown()
+        columns = table.columns
+        rows = [columns, *([row.get(name) for name in columns] for row in table)]
+        numeric = [all(isinstance(row.get(name), int | float | None) for row in table) for name in columns]
+        return [["" if cell is None else escape(number(cell)) for cell in row] for row in rows], numeric
+
     def to_csv(self, path: str | Path) -> None:
         """Write UTF-8 CSV. A missing value is an empty cell; text that a spreadsheet would run gains a `'`."""
         columns = self.columns
@@ -29,6 +67,49 @@ class Table(list[Row]):
             writer = csv.writer(file)
             writer.writerow(_cells(columns))
             writer.writerows(_cells(map(row.get, columns)) for row in self)
+
+    def to_markdown(self, path: str | Path | None = None) -> str:
+        (header, *rows), numeric = self.grid(lambda text: text.translate(_MARKDOWN))
+        rule = ["--:" if right else "---" for right in numeric]
+        table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+        return _saved("\n\n".join([table, *(number(line).translate(_MARKDOWN) for line in self.remarks())]), path)
+
+    def to_latex(self, path: str | Path | None = None) -> str:
+        """A `tabular` that needs no package."""
+        (header, *rows), numeric = self.grid(lambda text: text.translate(_LATEX))
+        lines = [re.sub(r"(?<!\S)-(?=\d)", "$-$", " & ".join(row)) + r" \\" for row in (header, *rows)]
+        begin = r"\begin{tabular}{" + "".join("r" if right else "l" for right in numeric) + "}"
+        table = "\n".join([begin, r"\hline", lines[0], r"\hline", *lines[1:], r"\hline", r"\end{tabular}"])
+        return _saved("\n\n".join([table, *(number(line).translate(_LATEX) for line in self.remarks())]), path)
+
+    def to_html(self) -> str:
+        (header, *rows), numeric = self.grid(html.escape)
+        styles = [f' style="text-align:{"right" if right else "left"}"' for right in numeric]
+
+        def line(tag: str, cells: list[str]) -> str:
+            return (
+                "<tr>" + "".join(f"<{tag}{s}>{cell}</{tag}>" for s, cell in zip(styles, cells, strict=True)) + "</tr>"
+            )
+
+        table = (
+            f"<table><thead>{line('th', header)}</thead><tbody>{''.join(line('td', r) for r in rows)}</tbody></table>"
+        )
+        return table + "".join(f"<p>{html.escape(remark)}</p>" for remark in self.remarks())
+
+    def to_pandas(self) -> Any:
+        return optional_module("pandas", "pandas").DataFrame(list(self), columns=self.columns)
+
+    def _repr_html_(self) -> str:
+        if len(self) <= NOTEBOOK_ROWS or self.remarks():
+            return self.to_html()
+        return Table(self[:NOTEBOOK_ROWS]).to_html() + f"<p>The first {NOTEBOOK_ROWS} of {len(self):,} rows.</p>"
+
+
+def _saved(text: str, path: str | Path | None) -> str:
+    if path is not None:
+        with replacing(Path(path)) as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
+    return text
 
 
 def _cells(values: Iterable[Any]) -> list[Any]:
@@ -39,6 +120,4 @@ def _cell(value: Any) -> Any:
     value = value if isinstance(value, str) else plain(value)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value
     return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value

@@ -75,7 +75,7 @@ class Driver:
         return UsageError(
             f"Cannot resume {self.id.strategy} with seed {self.id.seed}: it no longer proposes trial {past.trial} "
             f"as it was stored, {self.objective.space.config(past.key)}. Its code, a library or the objective's "
-            "cost has changed, or it draws on a source other than problem.rng. Nothing was altered."
+            "cost has changed, or it draws on a source other than problem.rng. Its results are intact."
         )
 
     def next_job(self) -> tuple[Segment | None, Job] | None:
@@ -84,6 +84,8 @@ class Driver:
             self._in_flight += 1
             job = self._job(winner.number, self.objective.space.key(winner.config), winner.best_step, winner.best_step)
             job.test, job.save = bool(self.objective.hook("test")), self._saves
+            first = (self._settings.strategies[0].name, self._settings.seeds[0]) == self.id[1:]
+            job.baselines = first and not self.summary.baselines and bool(self.objective.hook("baselines"))
             return None, job
         if not self._ready:
             return None
@@ -126,7 +128,7 @@ class Driver:
         elif self._time_left > 0:
             self._ready.extend(self.referee.advance())
         self._conclude_if_due()
-        if self._checkpoints.sizes and not self.summary.reason:
+        if self._checkpoints.grown and not self.summary.reason:
             self._prune()
 
     def _prune(self) -> None:
@@ -168,6 +170,7 @@ class Driver:
         if test and self._winner:
             self.summary.tested = [self._winner.number, self._winner.best_step]
             self.summary.test, self.summary.test_error = test.test, test.reason
+            self.summary.baselines |= test.baselines
             if self._store.folder:
                 folder = self._store.folder / "models" / folder_name(self.id)
                 shutil.rmtree(folder, ignore_errors=True)

@@ -38,6 +38,19 @@ class Plan:
     objectives: Sequence[Objective]
     contenders: Sequence[Contender]
 
+    def __post_init__(self) -> None:
+        names: dict[str, Sequence[object]] = {
+            "objective": [objective.name for objective in self.objectives],
+            "strategy": [contender.name for contender in self.contenders],
+            "seed": self.settings.seeds,
+        }
+        for kind, listed in names.items():
+            if not listed:
+                raise UsageError(f"A study needs at least one {kind}.")
+            name, times = Counter(listed).most_common(1)[0]
+            if times > 1:
+                raise UsageError(f"The {kind} {name!r} is in the study twice. Drop one, or give them different names.")
+
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
     most = LIMITS.get(name, 2**53)
@@ -109,6 +122,7 @@ def describe_objective(objective: Objective, budgets: list[Budget]) -> Objective
         code_hash(objective.source),
         str(getattr(objective, "fingerprint", "")),
         [notes] if isinstance(notes, str) else list(map(str, notes)),
+        str(getattr(objective, "test_note", "")),
         budgets,
     )
 
@@ -127,17 +141,6 @@ def make_plan(
     threads: int,
     trial_timeout: float | str | None,
 ) -> Plan:
-    names: dict[str, Sequence[object]] = {
-        "objective": [objective.name for objective in objectives],
-        "strategy": [contender.name for contender in contenders],
-        "seed": seeds,
-    }
-    for kind, listed in names.items():
-        if not listed:
-            raise UsageError(f"A study needs at least one {kind}.")
-        name, times = Counter(listed).most_common(1)[0]
-        if times > 1:
-            raise UsageError(f"The {kind} {name!r} is given twice. Drop one, or give them different names.")
     unlimited = budget == Budget() and time is None
     settings = Settings(
         [describe_objective(o, [_default_budget(o) if unlimited else budget]) for o in objectives],
@@ -164,3 +167,18 @@ def raise_budget(objective: ObjectiveSettings, wanted: Budget) -> ObjectiveSetti
             raise UsageError(f"The budget is already {present}. Give the new total, which cannot be lower.")
     raised = replace(present, **changes)
     return objective if raised == present else replace(objective, budgets=[*objective.budgets, raised])
+
+
+def extend(plan: Plan, contenders: Sequence[Contender], seeds: int | Iterable[int] | None) -> Plan:
+    """`plan` with more strategies, and with more seeds: these ones, or enough to make this many."""
+    listed = plan.settings.seeds
+    if isinstance(seeds, Iterable):
+        listed = list(dict.fromkeys(listed + seed_list(seeds)))
+    elif seeds is not None:
+        if whole_number("seeds", seeds) < len(listed):
+            raise UsageError(f"The study already has {len(listed)} seeds. Give the new total, which cannot be lower.")
+        listed = list(dict.fromkeys(listed + seed_list(seeds)))[:seeds]
+    strategies = plan.settings.strategies + [describe_strategy(contender) for contender in contenders]
+    return Plan(
+        replace(plan.settings, strategies=strategies, seeds=listed), plan.objectives, [*plan.contenders, *contenders]
+    )

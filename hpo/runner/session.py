@@ -2,13 +2,16 @@
 
 import shutil
 import warnings
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hpo.executors.host import InProcess
 from hpo.executors.jobs import Executor
 from hpo.executors.threads import ThreadLimit
+from hpo.report.publish import publish, write_tables
 from hpo.results.study import Study
 from hpo.runner.driver import Driver
 from hpo.runner.plan import Plan
@@ -16,18 +19,18 @@ from hpo.runner.progress import Progress
 from hpo.runner.referee import Referee
 from hpo.runner.reopening import keep_code
 from hpo.runner.scheduler import ObjectiveError, Scheduler
-from hpo.store.database import NAME, Store, check_vacant
-from hpo.store.settings import RunId
-from searchspaces.errors import UsageError
+from hpo.store.database import NAME, PUBLISHED, Store, check_vacant
+from hpo.store.settings import RunId, StrategySettings
+from searchspaces.errors import UsageError, optional_module
 from searchspaces.randomness import preserved_globals
 
 
 class Session:
-    """`workers` is a number of worker processes, or None to run trials in this process."""
+    """Trials run on the Dask `cluster`, else in `workers` processes, or in this one if that is None."""
 
-    def __init__(self, plan: Plan, workers: int | None, progress: bool) -> None:
+    def __init__(self, plan: Plan, workers: int | None, progress: bool, cluster: Any = None) -> None:
         self._plan, self._settings, self._workers, self._progress = plan, plan.settings, workers, progress
-        self._limit = ThreadLimit(plan.settings.threads)
+        self._cluster, self._limit = cluster, ThreadLimit(plan.settings.threads)
         self._built: dict[RunId, Referee] = {}
         # Seed by seed, so that an unfinished study is balanced across strategies.
         runs = [run for objective in plan.settings.objectives for run in plan.settings.run_ids(objective)]
@@ -39,8 +42,7 @@ class Session:
             check_vacant(folder)
         with ExitStack() as stack:
             executor = self._enter(stack)
-            # A strategy checks its options when it is built, which must come before any work or file.
-            self._built = {run: self._referee(run) for run in self._runs if run.seed == self._settings.seeds[0]}
+            self._build(self._settings.strategies)
             store = stack.enter_context(Store.create(folder, self._settings))
             if folder:
                 keep_code(self._plan, folder)
@@ -53,24 +55,38 @@ class Session:
                 raise
 
     def resume(self, store: Store) -> Study:
-        for then, now in zip(store.settings().objectives, self._settings.objectives, strict=True):
-            for run in self._settings.run_ids(now) if then.budgets != now.budgets else []:
-                if (summary := store.summary(run)).complete:
-                    store.put_summary(run, replace(summary, reason=""))
-        store.put_settings(self._settings)
-        self._runs = [run for run in self._runs if not store.summary(run).reason]
+        stored = store.settings()
         with ExitStack() as stack:
-            return self._run(store, self._enter(stack), wary=False)
+            executor = self._enter(stack)
+            self._build(self._settings.strategies[len(stored.strategies) :])
+            for then, now in zip(stored.objectives, self._settings.objectives, strict=True):
+                for run in self._settings.run_ids(now) if then.budgets != now.budgets else []:
+                    if (summary := store.summary(run)).complete:
+                        store.put_summary(run, replace(summary, reason=""))
+            if store.folder and stored.strategies != self._settings.strategies:
+                keep_code(self._plan, store.folder)
+            store.put_settings(self._settings)
+            self._runs = [run for run in self._runs if not store.summary(run).reason]
+            return self._run(store, executor, wary=False)
+
+    def _build(self, strategies: Sequence[StrategySettings]) -> None:
+        """A strategy checks its options when it is built, which must come before any work or file."""
+        names, seed = {strategy.name for strategy in strategies}, self._settings.seeds[0]
+        self._built = {run: self._referee(run) for run in self._runs if run.strategy in names and run.seed == seed}
 
     def _enter(self, stack: ExitStack) -> Executor:
         stack.enter_context(preserved_globals())
         stack.enter_context(self._limit)
+        objectives, threads = self._plan.objectives, self._settings.threads
+        if self._cluster is not None:
+            cluster = optional_module("hpo.executors.cluster", "cluster").Cluster(self._cluster, objectives, threads)
+            return stack.enter_context(closing(cluster))
         if self._workers is None:
-            return InProcess(self._plan.objectives, self._limit)
-        from hpo.executors.processes import Processes
+            return InProcess(objectives, self._limit)
+        from hpo.executors.processes import Processes, pack_objectives
 
         useful = max(1, min(self._workers, len(self._runs) * self._settings.parallel))
-        return stack.enter_context(closing(Processes(self._plan.objectives, useful, self._settings.threads)))
+        return stack.enter_context(closing(Processes(pack_objectives(objectives), useful, threads)))
 
     def _referee(self, run: RunId) -> Referee:
         index = [objective.name for objective in self._plan.objectives].index(run.objective)
@@ -89,9 +105,14 @@ class Session:
                 scheduler.run(executor, progress.show)
         except BaseException:
             with suppress(UsageError):  # the first error is the one to report
-                self._publish(store) if store.folder else None
+                if store.folder and (study := self._read(store)).runs:
+                    write_tables(study, store.folder)
             raise
-        study = self._publish(store)
+        study = self._read(store)
+        if store.folder and study.runs:
+            publish(study, store.folder)
+            with suppress(OSError):
+                (store.folder / "checkpoints").rmdir()
         for objective in self._settings.objectives:
             runs = [run for run in study.runs if run.objective == objective.name]
             if not any(run.best for run in runs):
@@ -105,19 +126,14 @@ class Session:
                 )
         return study
 
-    def _publish(self, store: Store) -> Study:
-        study = Study.read(store, {objective.name: objective.space for objective in self._plan.objectives})
-        if store.folder and study.runs:
-            study.write_tables(store.folder)
-            with suppress(OSError):
-                (store.folder / "checkpoints").rmdir()
-        return study
+    def _read(self, store: Store) -> Study:
+        return Study.read(store, {objective.name: objective.space for objective in self._plan.objectives})
 
 
 def _discard(folder: Path) -> None:
     """Remove a study that a mistake stopped before its first result, so that the folder can be used again."""
     shutil.rmtree(folder / "checkpoints", ignore_errors=True)
-    for name in (NAME, "leaderboard.csv", "runs.csv", "trials.csv"):
+    for name in (NAME, *PUBLISHED):
         (folder / name).unlink(missing_ok=True)
     with suppress(OSError):
         folder.rmdir()

@@ -29,6 +29,7 @@ class Checkpoints:
         self._folder = folder
         self._memory: dict[Mark, bytes] = {}
         self.sizes: dict[Mark, int] = {}
+        self._kept = self._added = 0
         for path in list(folder.glob("*")) if folder else []:
             if match := re.fullmatch(r"(\d+)-(\d+)\.pickle", path.name):
                 self.sizes[int(match[1]), int(match[2])] = path.stat().st_size
@@ -51,6 +52,12 @@ class Checkpoints:
         else:
             self._memory[mark] = state
         self.sizes[mark] = len(state)
+        self._added += len(state)
+
+    @property
+    def grown(self) -> bool:
+        """Whether enough was added since `retain` to call it again. That keeps the cost per trial flat."""
+        return self._added > self._kept / 10
 
     def retain(self, needed: Iterable[Mark], wanted: Iterable[Mark], room: int) -> None:
         """Keep the `needed`, and the first of the `wanted` that fit in `room` bytes. Delete the rest."""
@@ -64,6 +71,7 @@ class Checkpoints:
             self._memory.pop(mark, None)
             if path := self._path(mark):
                 path.unlink(missing_ok=True)
+        self._kept, self._added = sum(self.sizes.values()), 0
         if self._folder and not self.sizes:
             with contextlib.suppress(OSError):
                 self._folder.rmdir()

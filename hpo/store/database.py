@@ -15,10 +15,12 @@ from zlib import crc32
 from hpo.results.ledger import Segment
 from hpo.store.files import replacing
 from hpo.store.settings import RunId, Settings, Summary
-from searchspaces.errors import UsageError
+from searchspaces.errors import Interruption, UsageError
 
 FORMAT = 1
 NAME = "study.db"
+PUBLISHED = ["runs.csv", "trials.csv", "report.html"]
+PUBLISHED += [f"{table}.{form}" for table in ("leaderboard", "ranks") for form in ("csv", "md", "tex")]
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT};
@@ -72,7 +74,7 @@ class Store:
             if write:
                 store._lock(folder)
             # Reading a write-ahead log needs side files, which a read-only folder cannot take.
-            frozen = not os.access(folder, os.W_OK) and not (folder / f"{NAME}-wal").exists()
+            frozen = not os.access(folder, os.W_OK, effective_ids=True) and not (folder / f"{NAME}-wal").exists()
             store._connect(folder, "immutable=1" if frozen and not write else "mode=rw")
             version = store._connection.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT:
@@ -117,14 +119,14 @@ class Store:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            cause = getattr(error, "sqlite_errorname", "")
+            cause, problem = getattr(error, "sqlite_errorname", ""), f"Cannot use the study in {self.folder}: {error}."
             if isinstance(error, OSError) or any(word in cause for word in ("FULL", "IOERR", "READONLY", "CANTOPEN")):
-                fix = "Check that the disk has room and the folder is writable; what was stored is intact"
-            elif "BUSY" in cause:
-                fix = f"Close the program that is editing {NAME}; what was stored is intact"
-            else:
-                fix = f"{NAME} is damaged or is not a study, and was left as it is. Restore it from a copy"
-            raise UsageError(f"Cannot use the study in {self.folder}: {error}. {fix}.") from error
+                raise Interruption(f"{problem} Check that the disk has room and the folder is writable.") from error
+            if "BUSY" in cause:
+                raise Interruption(f"{problem} Close the program that is editing {NAME}.") from error
+            raise UsageError(
+                f"{problem} {NAME} is damaged or is not a study, and was left as it is. Restore it from a copy."
+            ) from error
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -175,6 +177,6 @@ def check_vacant(folder: Path) -> None:
         raise UsageError(f"{folder} already holds a study. Go on with `hpo resume {folder}`, or choose another folder.")
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Choose a folder for the study.")
-    for name in ("leaderboard.csv", "runs.csv", "trials.csv", "report.html", "models", "checkpoints"):
+    for name in (*PUBLISHED, "models", "checkpoints"):
         if (folder / name).exists():
             raise UsageError(f"A study in {folder} would overwrite {folder / name}. Choose another folder.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from searchspaces.errors import UsageError
+from searchspaces.errors import Interruption
 
 
 @contextmanager
@@ -20,4 +20,4 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. What was stored before is intact.") from error
+        raise Interruption(f"Cannot write {path}: {error.strerror}. What was stored before is intact.") from error

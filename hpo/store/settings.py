@@ -26,6 +26,7 @@ class ObjectiveSettings:
     code: str
     fingerprint: str
     notes: list[str]
+    test_note: str
     budgets: list[Budget]
     """The first budget, then each that it was raised to."""
 
@@ -81,6 +82,8 @@ class Summary:
     """The trial and step that `test` describes."""
     test: dict[str, Any] = field(default_factory=dict)
     test_error: str = ""
+    baselines: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Test metrics of simple models. One run of each objective carries them."""
 
     @property
     def complete(self) -> bool:

@@ -1,5 +1,8 @@
 """Any Optuna sampler as a strategy."""
 
+import inspect
+from typing import Any
+
 import optuna
 from optuna.samplers import BaseSampler
 from optuna.trial import TrialState
@@ -50,3 +53,9 @@ class OptunaStrategy:
 def seed(problem: Problem) -> int:
     """A seed for a sampler, from the run's generator."""
     return int(problem.rng.integers(2**31))
+
+
+def from_sampler(sampler: type[BaseSampler], options: dict[str, Any], problem: Problem) -> OptunaStrategy:
+    """The strategy that a sampler's class stands for: each run builds its own, seeded from the run."""
+    seeded = {"seed": seed(problem)} if "seed" in inspect.signature(sampler).parameters else {}
+    return OptunaStrategy(problem, sampler(**options | seeded))

@@ -1,0 +1,5 @@
+from hpo.testing import StrategyTests
+
+
+class TestAnnealing(StrategyTests):
+    strategy = "annealing"

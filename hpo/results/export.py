@@ -1,0 +1,55 @@
+"""A study as an Optuna storage, which optuna-dashboard opens."""
+
+import sqlite3
+from pathlib import Path
+
+import optuna
+from optuna.trial import TrialState, create_trial
+from sqlalchemy import URL
+
+from hpo.results.run import Run
+from hpo.store.files import replacing
+from searchspaces.distributions import distributions, to_params
+from searchspaces.errors import UsageError
+from searchspaces.space import plain
+
+
+def to_optuna(runs: list[Run], path: Path) -> None:
+    """Write a new SQLite file with one Optuna study per run. A trial left paused shows as pruned."""
+    if path.exists():
+        raise UsageError(f"{path} exists. Remove it, or choose another name.")
+    with replacing(path) as draft:
+        url = URL.create("sqlite", database=str(draft)).render_as_string()
+        # The draft is thrown away on any failure, so its thousands of commits need not each reach the disk.
+        storage = optuna.storages.RDBStorage(url, engine_kwargs={"creator": lambda: _unsynced(draft)})
+        for run in runs:
+            name = f"{run.objective} {run.strategy} seed {run.seed}"
+            study = optuna.create_study(storage=storage, study_name=name, direction=run.direction)
+            study.add_trials(_trials(run))
+        storage.engine.dispose()
+
+
+def _unsynced(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path)
+    connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;")
+    return connection
+
+
+def _trials(run: Run) -> list[optuna.trial.FrozenTrial]:
+    found, trials = distributions(run.space, ordered=False), []
+    for trial in run.trials:
+        whole = (
+            trial.config[run.settings.max_steps] if isinstance(run.settings.max_steps, str) else run.settings.max_steps
+        )
+        state = TrialState.COMPLETE if trial.ended or trial.steps >= whole else TrialState.PRUNED
+        trials.append(
+            create_trial(
+                state=state if trial.status == "ok" else TrialState.FAIL,
+                value=trial.value,
+                params=to_params(run.space, trial.config, ordered=False),
+                distributions=found,
+                intermediate_values=dict(enumerate(trial.scores, 1)) if whole > 1 else {},
+                user_attrs={"config": plain(trial.config), **({"reason": trial.reason} if trial.reason else {})},
+            )
+        )
+    return trials
