@@ -14,6 +14,7 @@ from objectives.data.encode import Recipe
 from objectives.neural.architecture import Architecture
 from objectives.neural.cost import epoch_seconds
 from searchspaces.errors import UsageError
+from searchspaces.papers import cnn1d_space
 from searchspaces.parameters import Int
 from searchspaces.randomness import derive_seed
 from searchspaces.space import Config, Space
@@ -34,7 +35,7 @@ class DtCnn(Cnn1d):
         check_count("tree_depth", self.tree_depth, 1)
         super().__post_init__()
         width = len(self.splits.features)
-        self.space = Space(features=Int(math.ceil(width / 10), width), **self.space)
+        self.space: Space = Space(features=Int(math.ceil(width / 10), width), **cnn1d_space(int(self.max_epochs)))
         self._ranking = PerRun(self._rank)
 
     def prepare(self, run_seed: int) -> None:

@@ -4,7 +4,7 @@ Maps are (rows, height, width * channels): what a kernel's row covers is then on
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numba import types
@@ -24,7 +24,7 @@ def feature_blocks(convolutions: Convolutions, pooling: Pooling, x: np.ndarray) 
     height, width = grid(convolutions.features)
     maps = staggered(BLOCK_ROWS, height, width)
     cells = maps.reshape(BLOCK_ROWS, -1)[:, : convolutions.features]
-    calls = []
+    calls: list[tuple[Callable[..., None], np.ndarray, tuple[object, ...], np.ndarray]] = []
     for weight, bias in zip(convolutions.kernels, convolutions.biases, strict=True):
         filters, channels, size, _ = weight.shape
         if calls:

@@ -56,7 +56,7 @@ class Trainer:
     def _map(self, x: np.ndarray, width: int, dtype: type, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         if np.shape(x)[1:] != (features := self.convolutions.features,):
             raise UsageError(f"This model takes encoded rows of shape (rows, {features}), not {np.shape(x)}.")
-        result = np.empty((len(x), width), dtype)
+        result: np.ndarray = np.empty((len(x), width), dtype)
         for rows, block in feature_blocks(self.convolutions, self.pooling, x):
             result[rows] = function(block)
         return result

@@ -30,7 +30,7 @@ class Tree:
 
 def grow(bins: np.ndarray, edges: np.ndarray, y: np.ndarray, copies: np.ndarray, classes: int, depth: int) -> Tree:
     """The tree for bins (features, rows), where each row has the label `y` and counts `copies` times."""
-    nodes = []
+    nodes: list[tuple[int, np.float32, int, int, np.ndarray]] = []
     level = [(np.arange(len(y), dtype=np.uint32), np.arange(len(bins)))]
     while level:
         below: list[tuple[np.ndarray, np.ndarray]] = []
