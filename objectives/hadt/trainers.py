@@ -1,0 +1,139 @@
+"""One trial of an A3C network, alone or inside HADT. The data is reached only through the objective."""
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from objectives.hadt.a3c import ActorCritic, Rules
+from objectives.hadt.fusion import Fusion, voting_weights
+from objectives.hadt.model import HadtModel
+from objectives.metrics import Predictions
+from objectives.neural.losses import probabilities
+from objectives.neural.network import Network
+from searchspaces.errors import UsageError
+from searchspaces.space import Config
+
+if TYPE_CHECKING:
+    from objectives.hadt.baselines import A3cObjective
+    from objectives.hadt.objective import Hadt
+    from objectives.hadt.torch_learners import TorchActorCritic, TorchFusion
+
+
+class A3cTrainer:
+    """Trains an epoch a step.
+
+    It is `done` after `patience` epochs in which none of its networks had a better validation loss or score.
+    """
+
+    def __init__(self, objective: "A3cObjective", config: Config, seed: int) -> None:
+        self.objective, self.config, self.rng = objective, config, np.random.default_rng(seed)
+        self.architecture = objective.architecture(config)
+        self.metrics: dict[str, float] = {}
+        self.done = False
+        self._best, self._waited = np.array(np.inf), 0
+        self._batch_size = min(config["batch_size"], len(objective.splits.train.y))
+        supervised = config["policy_loss"] == "cross_entropy"
+        rules = Rules(objective.actors, self._batch_size, config["learning_rate"], config["entropy_weight"], supervised)
+        weights = self.architecture.initial_weights(self.rng)
+        self.a3c: ActorCritic | TorchActorCritic
+        if objective.device == "cpu":
+            self.a3c = ActorCritic(self.architecture, weights, rules)
+        else:
+            from objectives.hadt import torch_learners
+
+            self.a3c = torch_learners.TorchActorCritic(self.architecture, weights, rules, objective.device)
+
+    def step(self) -> float:
+        """The validation score after one more epoch, or NaN if training diverged."""
+        objective, splits = self.objective, self.objective.splits
+        self.metrics = self._train()
+        if not all(map(math.isfinite, self.metrics.values())):
+            return math.nan
+        results = []
+        for prefix, output in self._validate().items():
+            predictions = Predictions(output, splits.validation.y, splits.classes)
+            score, loss = predictions.value(objective.metric), predictions.value("loss")
+            self.metrics |= {prefix + objective.metric: score, prefix + "loss": loss}
+            results += [loss, score if objective.direction == "minimize" else -score]
+        # The loss alone would not do: it rises as a policy grows decisive, while the score still improves.
+        self._waited = 0 if (results < self._best).any() else self._waited + 1
+        self._best, self.done = np.fmin(self._best, results), self._waited >= objective.patience
+        return self.metrics[objective.metric]
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """Probabilities (rows, classes) for encoded rows (rows, features)."""
+        network = Network(self.architecture, self.a3c.weights(), self._batch_size)
+        return probabilities(network.outputs(self._checked(x))[:, :-1])
+
+    def _train(self) -> dict[str, float]:
+        train = self.objective.splits.train
+        return {"a3c_train_loss": self.a3c.train_epoch(np.asarray(train.x), np.asarray(train.y), self.rng)[0]}
+
+    def _validate(self) -> dict[str, np.ndarray]:
+        """Each network's probabilities for the validation rows, by the prefix of its metrics."""
+        return {"": self.predict(self.objective.splits.validation.x)}
+
+    def _checked(self, x: np.ndarray) -> np.ndarray:
+        x, features = np.asarray(x), self.objective.splits.train.x.shape[1]
+        if x.shape[1:] != (features,):
+            raise UsageError(f"This model takes encoded rows of shape (rows, {features}), not {x.shape}.")
+        return x
+
+
+class HadtTrainer(A3cTrainer):
+    """A step is an epoch of the A3C network, then one of the fusion network."""
+
+    objective: "Hadt"
+
+    def __init__(self, objective: "Hadt", config: Config, seed: int) -> None:
+        super().__init__(objective, config, seed)
+        self.columns = objective.branches(config["feature_split"]).network
+        architecture = objective.fusion_architecture(config)
+        weights, rates = voting_weights(architecture, self.rng), (config["fusion_learning_rate"], config["fusion_l2"])
+        self.fusion: Fusion | TorchFusion
+        if objective.device == "cpu":
+            self.fusion = Fusion(architecture, weights, self._batch_size, *rates)
+        else:
+            from objectives.hadt import torch_learners
+
+            self.fusion = torch_learners.TorchFusion(architecture, weights, self._batch_size, *rates, objective.device)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is derived from the data."""
+        return {name: value for name, value in vars(self).items() if name not in ("_states", "_votes", "model")}
+
+    @cached_property
+    def model(self) -> HadtModel:
+        """The model as it stands, which needs neither this trainer nor the data."""
+        hidden, (heads, biases) = self.a3c.weights()
+        forest = self.objective.trees(self.config["feature_split"]).forest(self.config["tree_depth"])
+        return HadtModel(self.columns, [hidden, (heads[:-1], biases[:-1])], forest, self.fusion.weights())
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """Probabilities (rows, classes) for encoded rows (rows, features)."""
+        return self.model.predict(self._checked(x))
+
+    @cached_property
+    def _states(self) -> np.ndarray:
+        x = np.asarray(self.objective.splits.train.x)
+        return x if len(self.columns) == x.shape[1] else x.take(self.columns, axis=1)
+
+    @cached_property
+    def _votes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The trees' probabilities for the training rows, out of fold, and for the validation rows."""
+        splits, trees = self.objective.splits, self.objective.trees(self.config["feature_split"])
+        depth = self.config["tree_depth"]
+        return trees.out_of_fold(splits.train.x, depth), trees.forest(depth).predict(splits.validation.x)
+
+    def _train(self) -> dict[str, float]:
+        vars(self).pop("model", None)
+        y = np.asarray(self.objective.splits.train.y)
+        loss, policy = self.a3c.train_epoch(self._states, y, self.rng)
+        fusion_loss = self.fusion.train_epoch(np.hstack([policy, self._votes[0]]), y, self.rng)
+        return {"a3c_train_loss": loss, "train_loss": fusion_loss}
+
+    def _validate(self) -> dict[str, np.ndarray]:
+        model, x = self.model, np.asarray(self.objective.splits.validation.x)
+        return {"": model.predict(x, self._votes[1]), "a3c_": model.predict_policy(x)}
