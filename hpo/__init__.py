@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from hpo.results.run import Run
     from hpo.results.study import Study, load_study
     from hpo.runner.scheduler import ObjectiveError
+    from hpo.search import Search
+    from hpo.search_cv import SearchCV
     from searchspaces.environment import make_env
     from searchspaces.errors import UsageError
     from searchspaces.optuna_view import optuna_objective
@@ -28,6 +30,8 @@ _HOMES = {
     "hpo.results.run": ["Run"],
     "hpo.results.study": ["Study", "load_study"],
     "hpo.runner.scheduler": ["ObjectiveError"],
+    "hpo.search": ["Search"],
+    "hpo.search_cv": ["SearchCV"],
     "searchspaces.environment": ["make_env"],
     "searchspaces.errors": ["UsageError"],
     "searchspaces.optuna_view": ["optuna_objective"],

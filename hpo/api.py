@@ -9,14 +9,18 @@ from typing import Any
 from hpo.loading.registry import load_objective, load_strategy
 from hpo.results.run import Run
 from hpo.results.study import Study
-from hpo.runner.plan import Plan, budget_of, extend, make_plan, seed_list, whole_number
+from hpo.runner.driver import Callback
+from hpo.runner.plan import Plan, Rules, extend, make_plan, seed_list, whole_number
 from hpo.runner.reopening import reopened
 from hpo.runner.session import Session
-from searchspaces.objective import as_objective
+from searchspaces.objective import Objective, as_objective
 from searchspaces.space import Space
 
-DEFAULT_STRATEGY = "auto"
 DEFAULT_SEEDS = 10
+
+
+def default_strategy(objectives: Sequence[Objective]) -> str:
+    return "tpe" if any(objective.judge.count > 1 for objective in objectives) else "auto"
 
 
 def compare(
@@ -32,6 +36,12 @@ def compare(
     direction: str | None = None,
     max_steps: int | str | None = None,
     metric: str | None = None,
+    goals: Mapping[str, str] | None = None,
+    limits: Sequence[str] | None = None,
+    start: Any = None,
+    target: float | None = None,
+    plateau: int | None = None,
+    callback: Callback | None = None,
     workers: int = 1,
     parallel: int = 1,
     threads: int = 1,
@@ -51,6 +61,12 @@ def compare(
         trials: Each run's budget in trials started; `steps` and `cost` count training instead.
         time: Each run's limit in seconds, or text such as `"30m"`.
         metric: Which of the metrics that the objective returns is the score.
+        goals: Several metrics to optimise at once, each with its direction. `"cost"` is a step's declared cost.
+        limits: Such as `"false_positive_rate < 0.01"`. Only a step within them may win.
+        start: Configurations to try first; a run, a study or its folder stands for its best one.
+        target: End a run once its best value is this good.
+        plateau: End a run after this many trials without a gain.
+        callback: Called with the run's id and the trial, each time that a trial ends or pauses.
         workers: Worker processes. With one, and no `trial_timeout`, trials run in this process.
         parallel: How many of a run's trials may be pending at once. Results depend on it, not on `workers`.
         threads: Compute threads per trial.
@@ -61,25 +77,29 @@ def compare(
     objectives = []
     for name, source in _named(objective):
         loaded = load_objective(source) if isinstance(source, str) else source
-        wrapped = as_objective(loaded, space, direction=direction, max_steps=max_steps, metric=metric)
+        wrapped = as_objective(
+            loaded, space, direction=direction, max_steps=max_steps, metric=metric, goals=goals, limits=limits
+        )
         objectives.append(replace(wrapped, name=name or wrapped.name))
-    contenders = [load_strategy(strategy, name) for name, strategy in _named(strategies)]
-    budget = budget_of(trials, steps, cost)
-    plan = make_plan(objectives, contenders, seed_list(seeds), budget, time, parallel, threads, trial_timeout)
-    return _session(plan, workers, cluster, progress).begin(None if out is None else Path(out).expanduser().absolute())
+    contenders = [load_strategy(one or default_strategy(objectives), name) for name, one in _named(strategies)]
+    rules = Rules(trials, steps, cost, time, parallel, threads, trial_timeout, start, target, plateau)
+    session = _session(make_plan(objectives, contenders, seed_list(seeds), rules), workers, cluster, progress, callback)
+    return session.begin(None if out is None else Path(out).expanduser().absolute())
 
 
 def optimize(
     objective: Any,
     space: Space | None = None,
     *,
-    strategy: Any = DEFAULT_STRATEGY,
+    strategy: Any = None,
     seed: int = 0,
     workers: int = 1,
     parallel: int | None = None,
     **settings: Any,
 ) -> Run:
-    """Search with one strategy. It takes the settings of `compare`; `parallel` defaults to `workers`.
+    """Search with one strategy: by default `auto`, or `tpe` for several goals.
+
+    It takes the settings of `compare`; `parallel` defaults to `workers`.
 
     >>> import hpo
     >>> space = hpo.Space(n=hpo.Int(0, 9))
@@ -110,6 +130,7 @@ def resume(
     cost: float | None = None,
     workers: int = 1,
     cluster: Any = None,
+    callback: Callback | None = None,
     progress: bool | None = None,
 ) -> Study:
     """Go on with a stored study exactly where it stopped, up to a higher total budget if one is given.
@@ -120,8 +141,8 @@ def resume(
     """
     given = [] if objective is None else [source for _, source in _named(objective)]
     added = [load_strategy(strategy, name) for name, strategy in _named(strategies)]
-    with reopened(Path(folder), budget_of(trials, steps, cost), given) as (plan, store):
-        return _session(extend(plan, added, seeds), workers, cluster, progress).resume(store)
+    with reopened(Path(folder), Rules(trials, steps, cost).budget, given) as (plan, store):
+        return _session(extend(plan, added, seeds), workers, cluster, progress, callback).resume(store)
 
 
 def _named(things: Any) -> list[tuple[str | None, Any]]:
@@ -130,7 +151,9 @@ def _named(things: Any) -> list[tuple[str | None, Any]]:
     return [(None, thing) for thing in (things if isinstance(things, list | tuple) else [things])]
 
 
-def _session(plan: Plan, workers: int, cluster: Any, progress: bool | None) -> Session:
+def _session(plan: Plan, workers: int, cluster: Any, progress: bool | None, callback: Callback | None) -> Session:
     in_process = whole_number("workers", workers) == 1 and not plan.settings.trial_timeout
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return Session(plan, None if in_process else int(workers), watched if progress is None else progress, cluster)
+    return Session(
+        plan, None if in_process else int(workers), watched if progress is None else progress, cluster, callback
+    )

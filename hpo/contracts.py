@@ -38,6 +38,8 @@ class Problem:
     """The declared cost of one step."""
     parallel: int = 1
     """How many proposals may be pending at once."""
+    goals: int = 1
+    """How many things are optimised at once. For more than one, a strategy must set `several_goals = True`."""
 
     def steps(self, config: Config) -> int:
         """The steps in a whole training of `config`."""
@@ -92,6 +94,8 @@ class Result:
     metrics: Mapping[str, float] = field(default_factory=dict)
     observation: Sequence[float] | None = None
     tag: Any = None
+    goal_losses: Sequence[float] = ()
+    """One loss per goal at the best step, `loss` first."""
 
     @property
     def steps(self) -> int:
@@ -99,7 +103,10 @@ class Result:
 
 
 class Strategy(Protocol):
-    """Built as `cls(problem, **options)`. All its randomness should come from `problem.rng`."""
+    """Built as `cls(problem, **options)`. All its randomness should come from `problem.rng`.
+
+    It may also have `adopt(result)`, to learn of the study's starting points before it is first asked.
+    """
 
     def ask(self) -> Proposal | None:
         """The next proposal. None means "tell me more first", or done if nothing is pending."""

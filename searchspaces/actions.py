@@ -32,9 +32,10 @@ def decode_action(space: Space, action: np.ndarray) -> Config:
 
 
 class Rewards:
-    """Turns each loss into its rank among the losses so far: near 1 for the best, near -1 for the worst.
+    """A loss's reward is `-asinh(loss)`: about the score itself when that is small, and its logarithm when large.
 
-    A rank needs no scale, is not swamped by one outlier, and gives a failure a finite reward, -1.
+    So one outlier cannot swamp the rest. A failure earns 1 less than the worst success so far, and at most -1.
+    Agents that compare rewards with each other use `rank`, which needs no scale.
     """
 
     def __init__(self) -> None:
@@ -44,10 +45,11 @@ class Rewards:
         """Record a loss and give its reward."""
         if math.isfinite(loss):
             insort(self._losses, loss)
-        return self.rank(loss)
+            return -math.asinh(loss)
+        return -math.asinh(max([0, *self._losses[-1:]])) - 1
 
     def rank(self, loss: float) -> float:
-        """What a recorded loss would earn now. Rewards that are compared should be ranked together."""
+        """A recorded loss's place among those so far: near 1 for the best, near -1 for the worst, -1 for a failure."""
         if not math.isfinite(loss):
             return -1.0
         better, worse = bisect_left(self._losses, loss), len(self._losses) - bisect_right(self._losses, loss)

@@ -50,13 +50,14 @@ def to_config(space: Space, params: Mapping[str, Any]) -> Config:
             config[name] = min(max(params[name], p.low), p.high) if isinstance(p, Float) else params[name]
         else:
             config[name] = p.unpack(params[f"{name}:index"])
-    return config
+    return space.settle(config)
 
 
 def to_params(space: Space, config: Config, ordered: bool = True) -> dict[str, Any]:
-    """The Optuna parameters that stand for a configuration."""
+    """The Optuna parameters that stand for a configuration's active parameters."""
     params: dict[str, Any] = {}
-    for name, p in space.items():
+    for name in config:
+        p = space[name]
         if isinstance(p, Simplex):
             params |= {f"{name}:{axis}": u for axis, u in enumerate(p.encode(config[name]))}
         elif _by_index(p, ordered):

@@ -9,7 +9,7 @@ import numpy as np
 
 from searchspaces.actions import Rewards, action_space, decode_action
 from searchspaces.errors import UsageError
-from searchspaces.objective import Objective, as_objective
+from searchspaces.objective import Objective, as_objective, single_goal
 from searchspaces.randomness import preserved_globals
 from searchspaces.space import Key, Space
 from searchspaces.training import Trainings
@@ -64,4 +64,4 @@ class SearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
 def make_env(objective: Any, space: Space | None = None, **form: Any) -> SearchEnv:
     """A Gymnasium environment for an objective. `form` may give `direction`, `max_steps` and `metric`."""
-    return SearchEnv(as_objective(objective, space, **form))
+    return SearchEnv(single_goal(as_objective(objective, space, **form)))

@@ -2,12 +2,14 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal, Protocol
 
 from searchspaces.errors import UsageError, unknown
+from searchspaces.goals import SIGNS, STEP_COST, Goals
 from searchspaces.parameters import Choice, Int
 from searchspaces.space import Config, Space
 
@@ -44,6 +46,9 @@ class Objective:
     max_steps: int | str = 1
     metric: str | None = None
     """The name of the score among the metrics."""
+    other_goals: Mapping[str, str] = field(default_factory=dict)
+    """Further metrics to optimise, with their directions."""
+    limits: Sequence[str] = ()
     spec: str | None = None
     """The registered name or `file.py:name` that loads it again, with `options`."""
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -56,7 +61,11 @@ class Objective:
     @property
     def sign(self) -> int:
         """What a score is multiplied by to give a loss."""
-        return 1 if self.direction == "minimize" else -1
+        return SIGNS[self.direction]
+
+    @cached_property
+    def judge(self) -> Goals:
+        return Goals(self.direction, self.other_goals, self.limits)
 
     def start(self, config: Config, seed: int = 0) -> Trainer:
         if isinstance(self.source, type):
@@ -92,8 +101,13 @@ def as_objective(
     direction: str | None = None,
     max_steps: int | str | None = None,
     metric: str | None = None,
+    goals: Mapping[str, str] | None = None,
+    limits: Sequence[str] | None = None,
 ) -> Objective:
-    """Wrap a function, a trainer class or an objective object. Arguments override its own attributes."""
+    """Wrap a function, a trainer class or an objective object. Arguments override its own attributes.
+
+    `goals` maps metrics to directions. The objective's own score comes first, or else the first one given.
+    """
     stepwise = hasattr(source, "step" if inspect.isclass(source) else "start")
     name = str(getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)).strip("<>")
     if not stepwise and (inspect.isclass(source) or not callable(source)):
@@ -109,9 +123,20 @@ def as_objective(
         raise UsageError(f"{name} needs a space, such as hpo.Space(x=hpo.Float(0, 1)); it has {space!r}.")
     space = space if isinstance(space, Space) else Space(space)
 
+    metric, others = metric or getattr(source, "metric", None), getattr(source, "other_goals", {})
+    if goals is not None:
+        if not isinstance(goals, Mapping) or not goals:
+            raise UsageError(
+                f"Give goals as metrics and their directions, such as {{'size': 'minimize'}}, not {goals!r}."
+            )
+        others = dict(goals)
+        metric = metric or next((name for name in others if name != STEP_COST), None)
+        direction = others.pop(metric, direction) if metric else direction
     direction = direction or getattr(source, "direction", None) or "minimize"
-    if direction not in ("minimize", "maximize"):
-        raise unknown("direction", direction, ["minimize", "maximize"])
+    for given in (direction, *others.values()):
+        if given not in SIGNS:
+            raise unknown("direction", given, SIGNS)
+    limits = getattr(source, "limits", ()) if limits is None and isinstance(source, Objective) else limits or ()
 
     if max_steps is None:
         max_steps = getattr(source, "max_steps", None if inspect.isclass(source) else 1)
@@ -122,12 +147,20 @@ def as_objective(
         "space": space,
         "direction": direction,
         "max_steps": _checked_steps(name, max_steps, space),
-        "metric": metric or getattr(source, "metric", None),
+        "metric": metric,
     }
+    judged: dict[str, Any] = {"other_goals": others, "limits": [limits] if isinstance(limits, str) else list(limits)}
     if not isinstance(source, Objective):
-        return Objective(source, name, **settled)
+        return Objective(source, name, **settled, **judged)
     unchanged = all(getattr(source, attribute) == value for attribute, value in settled.items())
-    return replace(source, **settled, spec=source.spec if unchanged and list(space) == list(source.space) else None)
+    return replace(source, **settled, **judged, spec=source.spec if unchanged else None)
+
+
+def single_goal(objective: Objective) -> Objective:
+    """`objective`, for a view that can only pass on one number."""
+    if objective.judge.needs:
+        raise UsageError("An environment or Optuna objective has one score. Goals and limits need hpo.optimize.")
+    return objective
 
 
 def _checked_steps(name: str, max_steps: Any, space: Space) -> int | str:

@@ -9,7 +9,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution
 
 from searchspaces.distributions import distributions, to_config
 from searchspaces.errors import UsageError
-from searchspaces.objective import as_objective
+from searchspaces.objective import as_objective, single_goal
 from searchspaces.randomness import preserved_globals
 from searchspaces.space import Space, plain
 from searchspaces.training import Trainings
@@ -23,7 +23,7 @@ def optuna_objective(
     `form` may give `direction`, `max_steps` and `metric`. Trials score as they do in a run with `seed`.
     Each trial's configuration is its user attribute `config`.
     """
-    scored = as_objective(objective, space, **form)
+    scored = single_goal(as_objective(objective, space, **form))
     trainings, wanted = Trainings(scored), distributions(scored.space, ordered=False)
 
     def evaluate(trial: optuna.Trial) -> float:

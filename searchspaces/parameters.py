@@ -4,7 +4,7 @@ Uniform coordinates decode to a uniform draw (log-uniform with `log=True`). A co
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -12,6 +12,20 @@ from typing import Any
 from searchspaces.errors import UsageError
 
 MAX_INT = 2**53  # beyond this a float coordinate cannot tell neighbours apart
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """What `when` returns, for a `Space` to read."""
+
+    parameter: Any
+    values: Mapping[str, Any]
+
+
+class _Switchable:
+    def when(self, /, **values: Any) -> Conditional:
+        """This parameter, active only where each earlier parameter named has that value, or one of that list."""
+        return Conditional(self, values)
 
 
 def _stretch(u: float, low: float, high: float, log: bool) -> float:
@@ -34,7 +48,7 @@ def _check_range(parameter: "Float | Int") -> None:
 
 
 @dataclass(frozen=True)
-class Float:
+class Float(_Switchable):
     """A real number from `low` to `high`."""
 
     low: float
@@ -76,7 +90,7 @@ class Float:
 
 
 @dataclass(frozen=True)
-class Int:
+class Int(_Switchable):
     """A whole number from `low` to `high`, both included."""
 
     low: int
@@ -123,7 +137,7 @@ def _same(a: Any, b: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Choice:
+class Choice(_Switchable):
     """One of a list of values. Use `Ordinal` or `Categorical`."""
 
     choices: Sequence[Any]
@@ -175,7 +189,7 @@ class Categorical(Choice):
 
 
 @dataclass(frozen=True)
-class Simplex:
+class Simplex(_Switchable):
     """A tuple of `weights` non-negative numbers that sum to 1, encoded by stick-breaking."""
 
     weights: int

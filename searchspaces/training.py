@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from searchspaces.errors import UsageError
+from searchspaces.errors import UsageError, unknown
+from searchspaces.goals import STEP_COST
 from searchspaces.objective import Objective, Trainer
 from searchspaces.randomness import derive_seed, seed_globals
 from searchspaces.space import Key
@@ -19,6 +20,11 @@ class Step:
     metrics: dict[str, float]
     observation: list[float] | None
     done: bool
+
+
+def trial_seed(run_seed: int, key: Key) -> int:
+    """It depends on the run and the configuration alone."""
+    return derive_seed("trial", run_seed, key)
 
 
 class Trainings:
@@ -37,13 +43,12 @@ class Trainings:
         self._run_seed = run_seed
 
     def start(self, key: Key, run_seed: int) -> Trainer:
-        """A new trial, whose seed depends on the run and the configuration alone."""
         self.prepare(run_seed)
-        seed = derive_seed("trial", run_seed, key)
+        seed = trial_seed(run_seed, key)
         seed_globals(seed)
         return self.objective.start(self.objective.space.config(key), seed)
 
-    def step(self, trainer: Trainer) -> Step:
+    def step(self, trainer: Trainer, key: Key) -> Step:
         returned, metric = trainer.step(), self.objective.metric
         metrics = getattr(trainer, "metrics", None)
         metrics = metrics if isinstance(metrics, Mapping) else {}
@@ -62,10 +67,18 @@ class Trainings:
                 f"{self.objective.name} returned {repr(returned)[:80]} ({type(returned).__name__}). "
                 "It must return a number, or a mapping of names to numbers."
             )
+        numbers = {str(name): number for name, value in metrics.items() if (number := _number(value)) is not None}
+        for name in self.objective.judge.needs:
+            if name not in numbers and name not in (STEP_COST, metric):
+                raise unknown(f"metric of {self.objective.name}:", name, {*numbers, STEP_COST})
+            if name not in numbers:
+                numbers[name] = score if name == metric else self.objective.cost(self.objective.space.config(key))
+            if not math.isfinite(numbers[name]):
+                score = numbers[name]
         observation, done = getattr(trainer, "observation", None), getattr(trainer, "done", False)
         return Step(
             score,
-            {str(name): number for name, value in metrics.items() if (number := _number(value)) is not None},
+            numbers,
             None if observation is None else np.asarray(observation, dtype=float).ravel().tolist(),
             not callable(done) and bool(done),
         )
@@ -74,7 +87,7 @@ class Trainings:
         """The steps of a whole training. It ends early, without that step, at a score that is not finite."""
         trainer = self.start(key, run_seed)
         for _ in range(self.objective.steps(self.objective.space.config(key))):
-            step = self.step(trainer)
+            step = self.step(trainer, key)
             if not math.isfinite(step.score):
                 return
             yield step

@@ -19,7 +19,7 @@ from hpo.store.settings import Settings
 def heading(settings: Settings) -> None:
     for objective in settings.objectives:
         limits = f"{objective.budgets[-1]}" + (f", at most {settings.time:g} s" if settings.time else "")
-        print(f"{objective.name}: {objective.direction} {objective.metric or 'its value'}. Budget per run: {limits}.")
+        print(f"{objective.name}: {objective.aim}. Budget per run: {limits}.")
         for note in objective.notes:
             print(f"  {note}")
     print(end="", flush=True)
@@ -64,5 +64,7 @@ def _winner(run: Run) -> None:
         f"({run.strategy}, seed {run.seed}, trial {run.best.number})"
     )
     print("  " + " ".join(f"{name}={number(v, 4)}" for name, v in run.best.config.items()))
+    if run.goals.count > 1:
+        print(f"  That run's Pareto front has {len(run.front)} trials; pareto.csv lists them.")
     if numbers := {name: value for name, value in run.test.items() if isinstance(value, int | float)}:
         print("  On the test split: " + ", ".join(f"{name} {number(value, 4)}" for name, value in numbers.items()))

@@ -1,28 +1,31 @@
 """`hpo run`, `hpo compare` and `hpo resume`."""
 
+import json
 import re
 import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import chdir
+from dataclasses import fields
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import psutil
 
-from hpo.api import DEFAULT_SEEDS, DEFAULT_STRATEGY
+from hpo.api import DEFAULT_SEEDS, default_strategy
 from hpo.cli import display
 from hpo.cli.study_file import fill_from_file
 from hpo.loading.registry import load_objective, load_strategy, option_names
 from hpo.results.study import Study
-from hpo.runner.plan import Plan, budget_of, extend, make_plan, seed_list, whole_number
+from hpo.runner.plan import Plan, Rules, extend, make_plan, seed_list, whole_number
 from hpo.runner.reopening import reopened
 from hpo.runner.scheduler import ObjectiveError
 from hpo.runner.session import Session
 from hpo.store.database import NAME, check_vacant
 from searchspaces.errors import Interruption, UsageError, unknown
-from searchspaces.objective import Objective
+from searchspaces.objective import Objective, as_objective
 from searchspaces.options import parse_assignments
 
 
@@ -30,7 +33,7 @@ def run(arguments: Namespace) -> int:
     if len(arguments.strategies or ()) > 1:
         raise UsageError("`hpo run` takes one strategy. Use `hpo compare` for several.")
     parallel = 4 if arguments.workers is None else whole_number("workers", arguments.workers)
-    return _begin(arguments, arguments.strategies or [DEFAULT_STRATEGY], seed_list([arguments.seed]), parallel)
+    return _begin(arguments, arguments.strategies or [], seed_list([arguments.seed]), parallel)
 
 
 def compare(arguments: Namespace) -> int:
@@ -57,7 +60,7 @@ def _compare(arguments: Namespace) -> int:
 
 
 def resume(arguments: Namespace) -> int:
-    budget, folder = budget_of(arguments.trials, arguments.steps, arguments.cost), Path(arguments.folder)
+    budget, folder = Rules(arguments.trials, arguments.steps, arguments.cost).budget, Path(arguments.folder)
 
     added = [load_strategy(strategy) for strategy in arguments.strategies or ()]
 
@@ -71,19 +74,29 @@ def resume(arguments: Namespace) -> int:
 
 
 def _begin(arguments: Namespace, strategies: Sequence[str], seeds: list[int], parallel: int) -> int:
-    budget = budget_of(arguments.trials, arguments.steps, arguments.cost)
     if arguments.out:
         check_vacant(Path(arguments.out).expanduser())
     contenders = [load_strategy(strategy) for strategy in strategies]
     options = parse_assignments(arguments.set + ([f"data={arguments.data}"] if arguments.data else []))
-    objectives = _load_objectives(arguments.objectives, options)
-    parallel = parallel if arguments.parallel is None else arguments.parallel
-    threads = 1 if arguments.threads is None else arguments.threads
-    plan = make_plan(objectives, contenders, seeds, budget, arguments.time, parallel, threads, arguments.trial_timeout)
+    goals = parse_assignments(arguments.goals) if arguments.goals else None
+    objectives = [
+        as_objective(o, goals=goals, limits=arguments.limits) for o in _load_objectives(arguments.objectives, options)
+    ]
+    contenders = contenders or [load_strategy(default_strategy(objectives))]
+    given = {field.name: value for field in fields(Rules) if (value := getattr(arguments, field.name)) is not None}
+    rules = Rules(**{"parallel": parallel} | given | {"start": list(map(_start, arguments.start or ()))})
+    plan = make_plan(objectives, contenders, seeds, rules)
     session = _session(plan, arguments)
     folder = Path(arguments.out).expanduser() if arguments.out else _new_folder(objectives[0].name)
     display.heading(plan.settings)
     return _conduct(lambda: session.begin(folder.absolute()), folder)
+
+
+def _start(given: Any) -> Any:
+    try:
+        return json.loads(given) if isinstance(given, str) and given.lstrip().startswith("{") else given
+    except ValueError as error:
+        raise UsageError(f"""Write a starting point as JSON, such as --start '{{"x": 1}}': {error}.""") from None
 
 
 def _load_objectives(names: Sequence[str], options: dict[str, str]) -> list[Objective]:

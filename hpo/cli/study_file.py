@@ -9,14 +9,15 @@ from searchspaces.errors import UsageError, unknown
 
 _NUMBER, _DURATION = (int, float), (int, float, str)
 _KEYS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(["objectives", "strategies"], (list, str)),
-    **dict.fromkeys(["seeds", "trials", "steps", "workers", "parallel", "threads"], (int,)),
+    **dict.fromkeys(["objectives", "strategies", "limits"], (list, str)),
+    **dict.fromkeys(["seeds", "trials", "steps", "workers", "parallel", "threads", "plateau"], (int,)),
     **dict.fromkeys(["time", "trial_timeout"], _DURATION),
     **dict.fromkeys(["data", "cluster", "out"], (str,)),
-    "cost": _NUMBER,
-    "set": (dict,),
+    **dict.fromkeys(["cost", "target"], _NUMBER),
+    **dict.fromkeys(["set", "goals"], (dict,)),
+    "start": (list, str, dict),
 }
-_ALIASES = {"objective": "objectives", "strategy": "strategies", "options": "set"}
+_ALIASES = {"objective": "objectives", "strategy": "strategies", "options": "set", "limit": "limits", "goal": "goals"}
 _WORDS = {list: "a list of names", str: "text in quotes", int: "a whole number", float: "a number", dict: "a table"}
 
 
@@ -34,14 +35,16 @@ def fill_from_file(arguments: Namespace, path: Path) -> None:
             raise unknown(f"key in {path}:", written, _KEYS)
         if key in settings:
             raise UsageError(f"{path} gives {key!r} twice.")
-        names = value if isinstance(value, list) else []
+        names = value if isinstance(value, list) and key != "start" else []
         if type(value) not in _KEYS[key] or not all(isinstance(name, str) for name in names):
             wanted = " or ".join(_WORDS[kind] for kind in _KEYS[key] if kind is not int or float not in _KEYS[key])
             raise UsageError(f"In {path}, {written!r} must be {wanted}, not {value!r}.")
-        settings[key] = [value] if list in _KEYS[key] and isinstance(value, str) else value
+        settings[key] = [value] if list in _KEYS[key] and not isinstance(value, list) else value
     if not settings.get("objectives"):
         raise UsageError(f"{path} needs the key 'objectives', such as: objectives = [\"branin\"]")
 
+    if "goals" in settings:
+        settings["goals"] = [f"{name}={direction}" for name, direction in settings["goals"].items()]
     arguments.objectives = settings.pop("objectives")
     options = settings.pop("set", {}) | ({"data": settings.pop("data")} if "data" in settings else {})
     overridden = {text.partition("=")[0].strip() for text in arguments.set} | ({"data"} if arguments.data else set())

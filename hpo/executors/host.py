@@ -34,7 +34,7 @@ class Host:
                 trainer = trainings.start(job.key, job.run_seed)
                 for _ in range(job.first):
                     self._limit.refresh()
-                    trainings.step(trainer)
+                    trainings.step(trainer, job.key)
             if on_start:
                 on_start()
             began = perf_counter()
@@ -54,15 +54,15 @@ class Host:
         objective, to_beat = trainings.objective, job.to_beat
         for number in range(job.first + 1, job.last + 1):
             self._limit.refresh()
-            step = trainings.step(trainer)
+            step = trainings.step(trainer, job.key)
             if not math.isfinite(step.score):
                 outcome.end, outcome.reason = "diverged", f"The score was {step.score} at step {number}."
                 return
             outcome.scores.append(step.score)
             outcome.metrics.append(step.metrics)
             outcome.observation = step.observation
-            if objective.sign * step.score < to_beat:
-                to_beat, state = objective.sign * step.score, freezer.try_freeze(trainer)
+            if (merit := objective.judge.merit(step.score, step.metrics)) < to_beat:
+                to_beat, state = merit, freezer.try_freeze(trainer)
                 outcome.checkpoints = {number: state} if state else {}
             if step.done:
                 outcome.end = "done"

@@ -21,6 +21,10 @@ class ThreadLimit(ExitStack):
         super().__init__()
         self.threads, self._modules = threads, 0
 
+    def __enter__(self) -> "ThreadLimit":
+        self._modules = 0
+        return self
+
     def refresh(self) -> None:
         if len(sys.modules) != self._modules:
             if torch := sys.modules.get("torch"):

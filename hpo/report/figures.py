@@ -99,6 +99,19 @@ def best_so_far(runs: Sequence[Run], strategies: Sequence[str], score: str) -> F
     return Figure("Best so far", caption, bands + lines, {"xaxis": _axis(unit), "yaxis": axis}, wide=True)
 
 
+def fronts(runs: Sequence[Run], strategies: Sequence[str], score: str, other: str) -> Figure:
+    data, seen = [], []
+    for index, name in enumerate(strategies):
+        points = [(t.metrics[other], t.value) for run in runs if run.strategy == name for t in run.front]
+        x, y = np.array(points[:: len(points) // 1000 + 1], dtype=float).reshape(-1, 2).T
+        marker = {"color": COLOURS[index % len(COLOURS)], "symbol": index, "size": 7, "opacity": 0.75}
+        data.append({"x": x, "y": y, "mode": "markers", "name": label(name), "marker": marker})
+        seen.append((x, y))
+    x, y = np.hstack(seen)
+    layout = {"xaxis": _value_axis(other, x), "yaxis": _value_axis(score, y)}
+    return Figure("Pareto fronts", "The best trade-offs that each run found.", data, layout, wide=True)
+
+
 def critical_difference(ranks: Ranks) -> Figure:
     means, difference = [row["mean_rank"] for row in ranks], ranks[0]["critical_difference"]
     reach = difference if ranks[0]["friedman_p"] <= LEVEL else math.inf
@@ -135,11 +148,11 @@ def parallel_coordinates(space: Space, trials: Sequence[Trial]) -> Figure:
         if isinstance(p, Simplex):
             for index in range(p.weights):
                 names.append(f"{name}[{index}]")
-                readers.append(lambda config, name=name, index=index: config[name][index])
+                readers.append(lambda config, name=name, index=index: config[name][index] if name in config else None)
                 ends.append({0.0: 0, 1.0: 1})
         elif p.dimensions:
             names.append(name)
-            readers.append(lambda config, name=name, p=p: p.encode(config[name])[0])
+            readers.append(lambda config, name=name, p=p: p.encode(config[name])[0] if name in config else None)
             values = p.choices if isinstance(p, Choice) and p.size <= 8 else [p.decode([u]) for u in (0, 0.5, 1)]
             ends.append({p.encode(value)[0]: value for value in values})
     lines = [(range(len(names)), [read(trial.config) for read in readers]) for trial in trials]
@@ -166,7 +179,8 @@ def learning_curves(trials: Sequence[Trial], score: str) -> Figure:
 
 
 def ternary(name: str, trials: Sequence[Trial], sign: int) -> Figure:
-    weights, values = np.array([t.config[name] for t in trials[::-1]]), [t.value for t in trials[::-1]]
+    trials = [trial for trial in trials[::-1] if name in trial.config]
+    weights, values = np.array([t.config[name] for t in trials]).reshape(-1, 3), [t.value for t in trials]
     marker = {"color": values, "colorscale": "Viridis", "reversescale": sign > 0, "colorbar": {"thickness": 12}}
     points = {"type": "scatterternary", "mode": "markers", "marker": marker, "text": values, "name": ""}
     axes = {f"{side}axis": {"title": {"text": f"weight {index}"}} for index, side in enumerate("abc")}

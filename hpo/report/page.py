@@ -87,9 +87,13 @@ def _section(study: Study, objective: ObjectiveSettings) -> Section:
         return section
 
     space, sign, score = runs[0].space, runs[0].sign, objective.metric or "value"
-    trials = sorted((t for run in runs for t in run.trials if t.value is not None), key=lambda t: sign * (t.value or 0))
+    trials = sorted(
+        (t for run in runs for t in run.trials if t.value is not None), key=lambda t: (t.merit, sign * (t.value or 0))
+    )
     points, lines = _thinned(trials, MAX_POINTS), _thinned(trials, MAX_LINES)
-    section.search.append(figures.best_so_far(runs, [strategy.name for strategy in study.settings.strategies], score))
+    strategies = [strategy.name for strategy in study.settings.strategies]
+    section.search += [figures.fronts(runs, strategies, score, other) for other in objective.other_goals]
+    section.search.append(figures.best_so_far(runs, strategies, score))
     losses = np.array([trial.value for trial in points], dtype=float) * sign
     if shares := importance(space, np.array([space.encode(trial.config) for trial in points]), losses):
         section.search.append(figures.importances(shares))

@@ -8,6 +8,8 @@ from hpo.results.study import Study
 def write_tables(study: Study, folder: Path) -> None:
     study.run_table.to_csv(folder / "runs.csv")
     study.trial_table.to_csv(folder / "trials.csv")
+    if fronts := study.front_table:
+        fronts.to_csv(folder / "pareto.csv")
     for name, table in (("leaderboard", study.leaderboard), ("ranks", study.ranks)):
         if table:
             table.to_csv(folder / f"{name}.csv")

@@ -15,7 +15,7 @@ from searchspaces.space import plain
 
 
 def to_optuna(runs: list[Run], path: Path) -> None:
-    """Write a new SQLite file with one Optuna study per run. A trial left paused shows as pruned."""
+    """Write a new SQLite file, with a study per run. A trial left paused or outside the limits shows as pruned."""
     if path.exists():
         raise UsageError(f"{path} exists. Remove it, or choose another name.")
     with replacing(path) as draft:
@@ -24,7 +24,9 @@ def to_optuna(runs: list[Run], path: Path) -> None:
         storage = optuna.storages.RDBStorage(url, engine_kwargs={"creator": lambda: _unsynced(draft)})
         for run in runs:
             name = f"{run.objective} {run.strategy} seed {run.seed}"
-            study = optuna.create_study(storage=storage, study_name=name, direction=run.direction)
+            study = optuna.create_study(
+                storage=storage, study_name=name, directions=[run.direction, *run.settings.other_goals.values()]
+            )
             study.add_trials(_trials(run))
         storage.engine.dispose()
 
@@ -44,10 +46,12 @@ def _trials(run: Run) -> list[optuna.trial.FrozenTrial]:
         state = TrialState.COMPLETE if trial.ended or trial.steps >= whole else TrialState.PRUNED
         trials.append(
             create_trial(
-                state=state if trial.status == "ok" else TrialState.FAIL,
-                value=trial.value,
-                params=to_params(run.space, trial.config, ordered=False),
-                distributions=found,
+                state=TrialState.FAIL if trial.status != "ok" else state if trial.eligible else TrialState.PRUNED,
+                values=None
+                if trial.value is None
+                else [trial.value, *(trial.metrics[goal] for goal in run.settings.other_goals)],
+                params=(params := to_params(run.space, trial.config, ordered=False)),
+                distributions={name: found[name] for name in params},
                 intermediate_values=dict(enumerate(trial.scores, 1)) if whole > 1 else {},
                 user_attrs={"config": plain(trial.config), **({"reason": trial.reason} if trial.reason else {})},
             )

@@ -7,6 +7,7 @@ from statistics import fmean, median, stdev
 import numpy as np
 
 from hpo.results import progress, statistics
+from hpo.results.pareto import hypervolumes
 from hpo.results.run import Run
 from hpo.results.tables import Row, Table, number
 
@@ -23,6 +24,7 @@ class Leaderboard(Table):
                 "objective": row["objective"] if several else None,
                 "rank": row["rank"],
                 "strategy": row["strategy"],
+                "hypervolume": row.get("hypervolume"),
                 "mean": row["best_mean"],
                 "95% interval": None
                 if row["ci_low"] is None
@@ -48,6 +50,8 @@ class Leaderboard(Table):
             lines.append(
                 f"{objective}: {better} is better; {runs} run{'s' * (runs != '1')} per strategy. {first['notes']}"
             )
+            if "hypervolume" in first:
+                lines.append("Ranked by hypervolume, where higher is better. The mean is of the first goal.")
             if first["ranked_at_cost"] is not None:
                 lines.append(f"Ranked at cost {first['ranked_at_cost']:g}, the most that every run reached.")
         if any(row["vs_leader"] == "too few seeds" for row in self):
@@ -72,13 +76,15 @@ def _board(field: Sequence[Run]) -> list[Row]:
     until, cut = progress.horizon(field), progress.common_cost(field)
     teams = {name: [run for run in field if run.strategy == name] for name in dict.fromkeys(r.strategy for r in field)}
     finals = {name: progress.losses_at(runs, [until])[:, 0].tolist() for name, runs in teams.items()}
+    volumes = dict(zip(field, hypervolumes(field, until), strict=True)) if field[0].goals.count > 1 else {}
+    ranked = {name: [-(volumes[r] or -math.inf) for r in runs] for name, runs in teams.items()} if volumes else finals
     tests = statistics.pairwise(
-        {name: {run.seed: loss for run, loss in zip(teams[name], finals[name], strict=True)} for name in teams}
+        {name: {run.seed: loss for run, loss in zip(teams[name], ranked[name], strict=True)} for name in teams}
     )
     # Runs with no result come first in the order, so that failing cannot improve a mean.
     standings = {
         name: (losses.count(math.inf) / len(losses), _mean(loss for loss in losses if loss < math.inf) or 0)
-        for name, losses in finals.items()
+        for name, losses in ranked.items()
     }
     order, scale, rows = sorted(teams, key=standings.__getitem__), progress.regret_scale(field, until), []
     for name in order:
@@ -103,6 +109,7 @@ def _board(field: Sequence[Run]) -> list[Row]:
                 "steps": fmean(run.steps for run in runs),
                 "failed": fmean(run.failed for run in runs),
                 "seconds": round(fmean(run.seconds for run in runs), 4),
+                **({"hypervolume": -standings[name][1] or None} if volumes else {}),
                 "best_median": sign * middle if middle < math.inf else None,
                 "vs_leader": to_leader.verdict if to_leader else "leader",
                 "p_leader": to_leader and to_leader.p,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hpo.contracts import Status
+from searchspaces.goals import Goals
 from searchspaces.space import Config, Key, Space
 
 End = Literal["reached", "done", "diverged", "failed", "crashed", "timed_out"]
@@ -37,6 +38,9 @@ class Segment:
     def reached(self) -> int:
         return self.first + len(self.scores)
 
+    def merits(self, goals: Goals) -> list[float]:
+        return list(map(goals.merit, self.scores, self.metrics))
+
     @property
     def charged(self) -> int:
         # How far a killed worker had come is a matter of timing, so it pays for all that it was granted.
@@ -65,6 +69,14 @@ class Trial:
     ended: bool = field(default=False, repr=False)
     """True if it failed, diverged or said that it was done."""
 
+    merit: float = field(default=math.inf, repr=False)
+    """The loss at its best step within the study's limits; inf if it has none."""
+
+    @property
+    def eligible(self) -> bool:
+        """Whether it may win: it did not fail, and it has a step within the limits."""
+        return self.merit < math.inf
+
     @property
     def metrics(self) -> dict[str, float]:
         """The metrics of the best step."""
@@ -74,14 +86,15 @@ class Trial:
 class Ledger:
     """Adds segments up, in the order in which they are told."""
 
-    def __init__(self, space: Space, sign: int) -> None:
-        self.space, self.sign = space, sign
+    def __init__(self, space: Space, goals: Goals) -> None:
+        self.space, self.goals = space, goals
         self.trials: dict[int, Trial] = {}
         self.best: Trial | None = None
         self._standing: dict[int, tuple[float, float]] = {}  # of two equal scores, the one told first wins
 
-    def loss(self, trial: Trial | None) -> float:
-        return math.inf if trial is None or trial.value is None else self.sign * trial.value
+    @property
+    def to_beat(self) -> float:
+        return self.best.merit if self.best else math.inf
 
     def add(self, segment: Segment) -> Trial:
         if segment.trial not in self.trials:
@@ -93,16 +106,20 @@ class Ledger:
         trial.step_metrics += segment.metrics
         trial.observation = segment.observation or trial.observation
         trial.reason, trial.ended = segment.reason, segment.end not in (None, "reached")
-        for score in segment.scores:
+        leading, sign = self.to_beat, self.goals.sign
+        for score, metrics in zip(segment.scores, segment.metrics, strict=True):
             trial.scores.append(score)
-            if self.sign * score < self.loss(trial):
-                trial.value, trial.best_step = score, len(trial.scores)
-                self._standing[trial.number] = self.loss(trial), segment.due
+            merit = self.goals.merit(score, metrics)
+            if trial.value is None or (merit, sign * score) < (trial.merit, sign * trial.value):
+                trial.value, trial.best_step, trial.merit = score, len(trial.scores), merit
+                if trial.eligible:
+                    self._standing[trial.number] = merit, segment.due
         if segment.end in ("failed", "crashed", "timed_out") or not trial.scores:
             trial.value, trial.status = None, "timed_out" if segment.end == "timed_out" else "failed"
+            trial.merit = math.inf
             self._standing.pop(trial.number, None)
             if trial is self.best:
                 self.best = self.trials.get(min(self._standing, key=self._standing.__getitem__, default=-1))
-        elif self.loss(trial) < self.loss(self.best):
+        elif trial.merit < leading:
             self.best = trial
         return trial

@@ -1,7 +1,7 @@
 """One run's results: an objective, a strategy and a seed."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,13 +9,47 @@ from typing import Any
 import numpy as np
 
 from hpo.results.ledger import Ledger, Segment, Trial
+from hpo.results.tables import Row, Table
 from hpo.store.settings import ObjectiveSettings, RunId, Summary
+from searchspaces.goals import Goals
 from searchspaces.space import Space
+
+
+class Trials(list[Trial]):
+    """A list of trials that also reads as a table."""
+
+    def to_table(self) -> Table:
+        return Table(map(trial_row, self))
+
+    def to_pandas(self) -> Any:
+        return self.to_table().to_pandas()
+
+    def _repr_html_(self) -> str:
+        return self.to_table()._repr_html_()
+
+
+def parameter_cells(trial: Trial) -> Row:
+    """An inactive parameter has no cell, so the value None is spelled out."""
+    return {f"param_{name}": "None" if value is None else value for name, value in trial.config.items()}
+
+
+def trial_row(trial: Trial) -> Row:
+    return {
+        "trial": trial.number,
+        "status": trial.status,
+        "value": trial.value,
+        "steps": trial.steps,
+        "seconds": round(trial.seconds, 6),
+        "cost": trial.cost,
+        "reason": trial.reason.strip().rpartition("\n")[2] or ("" if trial.eligible else "Outside the limits."),
+        **parameter_cells(trial),
+        **{f"metric_{name}": value for name, value in trial.metrics.items()},
+    }
 
 
 @dataclass(eq=False)
 class Run:
-    """`trials` in the order of their numbers, and the `best` of them (None if all failed)."""
+    """`trials` in the order of their numbers, and the `best` of them (None if none is eligible)."""
 
     id: RunId
     settings: ObjectiveSettings = field(repr=False)
@@ -28,10 +62,11 @@ class Run:
         self.objective, self.strategy, self.seed = self.id
         self.direction, self.sign = self.settings.direction, self.settings.sign
         self.segments = sorted(self.segments, key=lambda segment: (segment.due, segment.trial, segment.number))
-        ledger = Ledger(self.space, self.sign)
+        self.goals = Goals(self.direction, self.settings.other_goals, self.settings.limits)
+        ledger = Ledger(self.space, self.goals)
         for segment in self.segments:
             ledger.add(segment)
-        self.trials = [ledger.trials[number] for number in sorted(ledger.trials)]
+        self.trials = Trials(ledger.trials[number] for number in sorted(ledger.trials))
         self.best = ledger.best
         self.steps = sum(trial.steps for trial in self.trials)
         self.cost = sum(trial.cost for trial in self.trials)
@@ -54,16 +89,30 @@ class Run:
         return numbers.get(self.settings.metric or "value", next(iter(numbers.values()), None))
 
     @cached_property
+    def front(self) -> Trials:
+        """The trials within the limits that no other beats on every goal, best first on the first goal."""
+        import moocore
+
+        trials = sorted((trial for trial in self.trials if trial.eligible), key=lambda trial: trial.merit)
+        kept = moocore.is_nondominated(self.losses(trials), keep_weakly=True) if trials else []
+        return Trials(trial for trial, keep in zip(trials, kept, strict=True) if keep)
+
+    def losses(self, trials: Sequence[Trial]) -> np.ndarray:
+        """Rows (trials, goals) at each trial's best step; lower is better."""
+        rows = [self.goals.losses(trial.scores[trial.best_step - 1], trial.metrics) for trial in trials]
+        return np.array(rows).reshape(len(rows), self.goals.count)
+
+    @cached_property
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
         """The cost spent at each improvement, and the best value from then on."""
         failed = {trial.number for trial in self.trials if trial.status != "ok"}
         costs, values, spent, least = [], [], 0.0, math.inf
         for segment in self.segments:
-            for step, score in enumerate(segment.scores, 1):
-                if self.sign * score < least and segment.trial not in failed:
-                    least = self.sign * score
+            for step, merit in enumerate(segment.merits(self.goals), 1):
+                if merit < least and segment.trial not in failed:
+                    least = merit
                     costs.append(spent + step * segment.step_cost)
-                    values.append(score)
+                    values.append(self.sign * merit)
             spent += segment.charged * segment.step_cost
         return np.array(costs), np.array(values)
 

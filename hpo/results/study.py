@@ -6,8 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from hpo.results.leaderboard import Leaderboard, Ranks, leaderboard, ranks
-from hpo.results.ledger import Trial
-from hpo.results.run import Run
+from hpo.results.run import Run, parameter_cells, trial_row
 from hpo.results.tables import Row, Table
 from hpo.store.database import Store
 from hpo.store.settings import Settings
@@ -56,7 +55,13 @@ class Study:
 
     @property
     def trial_table(self) -> Table:
-        return Table(trial_row(run, trial) for run in self.runs for trial in run.trials)
+        return Table(run.id._asdict() | trial_row(trial) for run in self.runs for trial in run.trials)
+
+    @property
+    def front_table(self) -> Table:
+        """The Pareto front of each run that has several goals."""
+        runs = [run for run in self.runs if run.goals.count > 1]
+        return Table(run.id._asdict() | trial_row(trial) for run in runs for trial in run.front)
 
     def to_optuna(self, path: str | Path) -> None:
         """Write a new SQLite file that Optuna and optuna-dashboard open, with one study per run."""
@@ -69,12 +74,6 @@ def load_study(folder: str | Path) -> Study:
     """The results in a study's folder, even while it runs. None of the study's code is run."""
     with Store.open(Path(folder).expanduser(), write=False) as store:
         return Study.read(store)
-
-
-def _parameters(trial: Trial | None) -> Row:
-    return (
-        {f"param_{name}": "None" if value is None else value for name, value in trial.config.items()} if trial else {}
-    )
 
 
 def _run_row(run: Run) -> Row:
@@ -90,21 +89,6 @@ def _run_row(run: Run) -> Row:
         "failed": run.failed,
         "best_trial": run.best and run.best.number,
         "reason": run.reason,
-        **_parameters(run.best),
+        **(parameter_cells(run.best) if run.best else {}),
         **{f"test_{name}": value for name, value in run.test.items() if name not in ("value", "roc_curve")},
-    }
-
-
-def trial_row(run: Run, trial: Trial) -> Row:
-    return {
-        **run.id._asdict(),
-        "trial": trial.number,
-        "status": trial.status,
-        "value": trial.value,
-        "steps": trial.steps,
-        "seconds": round(trial.seconds, 6),
-        "cost": trial.cost,
-        "reason": trial.reason.strip().rpartition("\n")[2],
-        **_parameters(trial),
-        **{f"metric_{name}": value for name, value in trial.metrics.items()},
     }

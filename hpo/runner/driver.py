@@ -3,6 +3,8 @@
 import math
 import shutil
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from time import monotonic
 
 from hpo.executors.jobs import Job, Outcome
@@ -15,6 +17,8 @@ from hpo.store.files import replacing
 from hpo.store.settings import OUT_OF_TIME, RunId, Settings
 from searchspaces.errors import UsageError
 
+Callback = Callable[[RunId, Trial], object]
+
 ROOM = 2 * 2**30
 """Bytes of paused trials' checkpoints that a run keeps, best trials first."""
 ROOM_WHEN_OVER = 32 * 2**20
@@ -26,7 +30,9 @@ CHECKPOINT_RATE = 2e6
 class Driver:
     """Replays what the store holds, then hands out jobs until `over`."""
 
-    def __init__(self, run_id: RunId, referee: Referee, settings: Settings, store: Store) -> None:
+    def __init__(
+        self, run_id: RunId, referee: Referee, settings: Settings, store: Store, callback: Callback | None = None
+    ) -> None:
         self.id, self.referee, self._settings, self._store = run_id, referee, settings, store
         self.objective, self.ledger = referee.objective, referee.ledger
         self.summary = store.summary(run_id)
@@ -42,6 +48,8 @@ class Driver:
         elapsed = max((segment.clock for segment in stored.values()), default=0.0)
         if elapsed < (settings.time or math.inf):
             self._replay(stored)
+        if callback:  # not before now: it has seen what was replayed
+            referee.listener = partial(callback, run_id)
         self._began = monotonic() - elapsed
         self._conclude_if_due()
 
@@ -96,7 +104,7 @@ class Driver:
         self._in_flight += 1
         job = self._job(segment.trial, segment.key, segment.reached, segment.last)
         if self._keeps_best:
-            job.to_beat = min([self.ledger.loss(self.ledger.best), *(self.ledger.sign * s for s in segment.scores)])
+            job.to_beat = min([self.ledger.to_beat, *segment.merits(self.ledger.goals)])
         job.report_after = self._time_left
         if self._store.folder:
             job.report_after = min(job.report_after, 1 + len(job.checkpoint or b"") / CHECKPOINT_RATE)
@@ -132,17 +140,17 @@ class Driver:
             self._prune()
 
     def _prune(self) -> None:
-        best, sign = self.ledger.best, self.ledger.sign
+        best = self.ledger.best
         needed = [(best.number, best.best_step)] if best else []
         for segment in self.referee.running.values():
-            losses = [sign * score for score in segment.scores]
+            losses = segment.merits(self.ledger.goals)
             needed.append((segment.trial, segment.reached))
             if losses:
                 needed.append((segment.trial, segment.first + 1 + losses.index(min(losses))))
         self._checkpoints.retain(needed, self._paused(), ROOM)
 
     def _paused(self) -> list[tuple[int, int]]:
-        trials = sorted(map(self.ledger.trials.__getitem__, self.referee.paused), key=self.ledger.loss)
+        trials = sorted(map(self.ledger.trials.__getitem__, self.referee.paused), key=lambda trial: trial.merit)
         return [(trial.number, trial.steps) for trial in trials]
 
     def _conclude_if_due(self) -> None:
@@ -154,7 +162,7 @@ class Driver:
         self.summary.seconds = self.elapsed
         winner = self.ledger.best
         if self._keeps_best and not self.referee.reason:  # results that were cut short count too
-            settings = next(o for o in self._settings.objectives if o.name == self.id.objective)
+            settings = self._settings.objective(self.id.objective)
             winner = Run(self.id, settings, self.objective.space, self._store.segments(self.id), self.summary).best
         if self._keeps_best and winner and self.summary.tested != [winner.number, winner.best_step]:
             self._winner = winner

@@ -17,9 +17,11 @@ import numpy as np
 from hpo.contracts import Budget
 from hpo.loading.code import code_hash
 from hpo.loading.registry import Contender
+from hpo.runner.starts import start_keys
 from hpo.store.settings import ObjectiveSettings, Settings, StrategySettings
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
+from searchspaces.space import Key
 
 DEFAULT_TRIALS = 100
 DEFAULT_TRAININGS = 20
@@ -76,12 +78,28 @@ def seconds(name: str, value: float | str | None) -> float | None:
     return None if value is None else positive(name, value)
 
 
-def budget_of(trials: int | None, steps: int | None, cost: float | None) -> Budget:
-    return Budget(
-        None if trials is None else whole_number("trials", trials),
-        None if steps is None else whole_number("steps", steps),
-        None if cost is None else positive("cost", cost),
-    )
+@dataclass(frozen=True)
+class Rules:
+    """The settings that every run of a study shares, as the user gave them. `compare` explains each."""
+
+    trials: int | None = None
+    steps: int | None = None
+    cost: float | None = None
+    time: float | str | None = None
+    parallel: int = 1
+    threads: int = 1
+    trial_timeout: float | str | None = None
+    start: Any = None
+    target: float | None = None
+    plateau: int | None = None
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(
+            None if self.trials is None else whole_number("trials", self.trials),
+            None if self.steps is None else whole_number("steps", self.steps),
+            None if self.cost is None else positive("cost", self.cost),
+        )
 
 
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
@@ -109,7 +127,7 @@ def versions() -> dict[str, str]:
     } | found
 
 
-def describe_objective(objective: Objective, budgets: list[Budget]) -> ObjectiveSettings:
+def describe_objective(objective: Objective, budgets: list[Budget], starts: list[Key]) -> ObjectiveSettings:
     notes = getattr(objective, "notes", [])
     return ObjectiveSettings(
         objective.name,
@@ -119,11 +137,14 @@ def describe_objective(objective: Objective, budgets: list[Budget]) -> Objective
         objective.direction,
         objective.max_steps,
         objective.metric,
+        dict(objective.other_goals),
+        list(objective.limits),
         code_hash(objective.source),
         str(getattr(objective, "fingerprint", "")),
         [notes] if isinstance(notes, str) else list(map(str, notes)),
         str(getattr(objective, "test_note", "")),
         budgets,
+        starts,
     )
 
 
@@ -135,21 +156,28 @@ def make_plan(
     objectives: Sequence[Objective],
     contenders: Sequence[Contender],
     seeds: list[int],
-    budget: Budget,
-    time: float | str | None,
-    parallel: int,
-    threads: int,
-    trial_timeout: float | str | None,
+    rules: Rules,
+    manual: bool = False,
 ) -> Plan:
-    unlimited = budget == Budget() and time is None
+    unlimited = rules.budget == Budget() and rules.time is None and not manual
+    if rules.target is not None and not (isinstance(rules.target, Real) and math.isfinite(rules.target)):
+        raise UsageError(f"target must be a number, not {rules.target!r}.")
+    if max((o.judge.count for o in objectives), default=1) > 1 and (rules.target is not None or rules.plateau):
+        raise UsageError("target and plateau watch one score, and this study has several goals. Give a budget instead.")
     settings = Settings(
-        [describe_objective(o, [_default_budget(o) if unlimited else budget]) for o in objectives],
+        [
+            describe_objective(o, [_default_budget(o) if unlimited else rules.budget], start_keys(rules.start, o))
+            for o in objectives
+        ],
         [describe_strategy(contender) for contender in contenders],
         seeds,
-        seconds("time", time),
-        whole_number("parallel", parallel),
-        whole_number("threads", threads),
-        seconds("trial_timeout", trial_timeout),
+        seconds("time", rules.time),
+        whole_number("parallel", rules.parallel),
+        whole_number("threads", rules.threads),
+        seconds("trial_timeout", rules.trial_timeout),
+        None if rules.target is None else float(rules.target),
+        None if rules.plateau is None else whole_number("plateau", rules.plateau),
+        manual,
         str(Path.cwd()),
         [versions()],
     )

@@ -40,7 +40,7 @@ class Progress:
         self._next = now + (0.2 if self._live else 10)
         for driver in list(self._watched):
             if (best := driver.ledger.best) and best.value is not None:
-                entry = driver.ledger.loss(best), best.value
+                entry = best.merit, best.value
                 self._best[driver.id.objective] = min(entry, self._best.get(driver.id.objective, entry))
             if driver not in active:
                 self._watched.remove(driver)
@@ -62,7 +62,7 @@ class Progress:
     def _share(self, driver: Driver) -> float:
         """How far a run is towards the nearest of its limits."""
         referee = driver.referee
-        budget = next(o.budgets[-1] for o in self._settings.objectives if o.name == driver.id.objective)
+        budget = self._settings.objective(driver.id.objective).budgets[-1]
         owed = [(segment.last - segment.reached, segment.step_cost) for segment in referee.running.values()]
         spent = [
             (len(driver.ledger.trials), budget.trials),

@@ -3,7 +3,8 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from copy import copy
 from itertools import count
 from numbers import Integral
 from time import perf_counter
@@ -13,15 +14,18 @@ import numpy as np
 
 from hpo.contracts import Budget, Problem, Proposal, Result
 from hpo.executors.threads import ThreadLimit
-from hpo.loading.registry import Contender
 from hpo.results.ledger import Ledger, Segment, Trial
+from hpo.runner.plan import Plan
+from hpo.store.settings import RunId
 from searchspaces.errors import UsageError
-from searchspaces.objective import Objective
 from searchspaces.randomness import derive_seed, seed_globals
 from searchspaces.space import Key
 
 PATIENCE = 200
 """Repeats in a row that end a run. A nearly exhausted space gets more, as new points are rare in it."""
+
+
+_START = object()
 
 
 class _Request(NamedTuple):
@@ -46,18 +50,15 @@ class Referee:
     What it asks and tells depends only on the seed and on the results, never on when they arrive.
     """
 
-    def __init__(
-        self,
-        objective: Objective,
-        contender: Contender,
-        seed: int,
-        budgets: Sequence[Budget],
-        parallel: int,
-        limit: ThreadLimit,
-    ) -> None:
+    def __init__(self, plan: Plan, run: RunId, limit: ThreadLimit) -> None:
+        objective = next(objective for objective in plan.objectives if objective.name == run.objective)
+        contender = next(contender for contender in plan.contenders if contender.name == run.strategy)
+        stored, seed, parallel = plan.settings.objective(run.objective), run.seed, plan.settings.parallel
         self.objective, self.name, self.parallel, self._limit = objective, contender.name, parallel, limit
-        self.ledger = Ledger(objective.space, objective.sign)
-        self.budget, *self._raised = budgets
+        self.ledger = Ledger(objective.space, objective.judge)
+        self.listener: Callable[[Trial], object] | None = None
+        self.budget, *self._raised = stored.budgets
+        self._target, self._plateau, self._improved_at = plan.settings.target, plan.settings.plateau, 0
         self.steps, self.cost = 0, 0.0  # spent, or granted to pending segments
         self.repeats, self.seconds, self.reason = 0, 0.0, ""
         self.running: dict[int, Segment] = {}
@@ -65,13 +66,19 @@ class Referee:
         self._keys: list[Key] = []
         self._numbers: dict[Key, int] = {}
         self._pending: list[_Pending] = []
-        self._held: deque[_Request] = deque()  # what the budget refused, kept in case it is raised
+        # What goes before anything that the strategy says next: starting points, and what the budget refused.
+        self._held = deque(_Request(key, self._whole(key), _START) for key in stored.starts)
+        self._starts_left = len(stored.starts)
         self._clock, self._streak, self._closed, self._has_news = 0.0, 0, False, True
         self._order, self._segments, self._calls = count(), count(), count(derive_seed("globals", seed))
         rng = np.random.default_rng(derive_seed("strategy", seed))
         budget = None if self.budget == Budget() else self.budget
-        problem = Problem(objective.space, rng, budget, objective.max_steps, objective.cost, parallel)
+        problem = Problem(
+            objective.space, rng, budget, objective.max_steps, objective.cost, parallel, objective.judge.count
+        )
         self._strategy = self._call(contender.build, problem)
+        if problem.goals > 1 and not getattr(self._strategy, "several_goals", False):
+            raise UsageError(f"{self.name} optimises one goal, and this study has {problem.goals}. Use nsga2 or tpe.")
 
     def advance(self) -> Iterator[Segment]:
         """Tell each result that is due, and yield each segment newly granted. The caller fills those in.
@@ -109,12 +116,21 @@ class Referee:
     def _obstacle(self) -> str:
         """Why the strategy cannot be asked now, if it cannot."""
         size, started = self.objective.space.size, len(self._keys)
+        if stop := self._stop():
+            return stop
         if self._closed or self._affordable(0) < 1 or (started == self.budget.trials and not self.paused):
             return "budget spent"
         if started >= size and not self.paused:
             return "every configuration has been tried"
         if self._streak >= PATIENCE + 20 * started / max(size - started, 1):
             return f"the strategy only repeats itself ({self._streak} times in a row)"
+        return ""
+
+    def _stop(self) -> str:
+        if self._target is not None and self.ledger.to_beat <= self.objective.sign * self._target:
+            return "target reached"
+        if self._plateau and len(self.ledger.trials) - self._improved_at >= self._plateau:
+            return f"no gain in {self._plateau} trials"
         return ""
 
     def _affordable(self, step_cost: float) -> float:
@@ -129,8 +145,10 @@ class Referee:
 
     def _fill(self) -> Iterator[Segment]:
         for _ in range(len(self._held)):
-            if len(self._pending) < self.parallel and not self._closed:
+            if len(self._pending) < self.parallel and not self._closed and not self._stop():
                 yield from self._place(self._held.popleft())
+        if self._starts_left:
+            return
         held = len(self._held)
         while len(self._pending) < self.parallel and len(self._held) == held and not self._obstacle():
             if (proposal := self._call(self._strategy.ask)) is None:
@@ -142,7 +160,8 @@ class Referee:
             if not isinstance(proposal, Proposal):
                 raise UsageError(f"ask() must return hpo.Proposal(config) or None, not {proposal!r}.")
             if proposal.trial is None:
-                key = self.objective.space.key(proposal.config)  # type: ignore[arg-type]
+                space, config = self.objective.space, proposal.config
+                key = space.key(space.settle(config) if isinstance(config, dict) else config)  # type: ignore[arg-type]
             elif proposal.trial in range(len(self._keys)):
                 key = self._keys[proposal.trial]
             else:
@@ -151,9 +170,12 @@ class Referee:
                 raise UsageError(f"steps must be a whole number, 1 or more, not {proposal.steps!r}.")
         except UsageError as error:
             raise UsageError(f"The strategy {self.name} made a bad proposal. {error}") from None
-        whole = self.objective.max_steps
-        whole = whole if isinstance(whole, int) else self.objective.steps(self.objective.space.config(key))
+        whole = self._whole(key)
         return _Request(key, min(int(proposal.steps or whole), whole), proposal.tag)
+
+    def _whole(self, key: Key) -> int:
+        steps = self.objective.max_steps
+        return steps if isinstance(steps, int) else self.objective.steps(self.objective.space.config(key))
 
     def _place(self, request: _Request) -> Iterator[Segment]:
         """Answer a request from the record, grant it steps, or make it wait."""
@@ -197,7 +219,11 @@ class Referee:
             self.steps -= unused
             self.cost -= unused * segment.step_cost
             self._closed = False
-        trial = self.ledger.add(segment)
+        to_beat, trial = self.ledger.to_beat, self.ledger.add(segment)
+        if self.ledger.to_beat < to_beat:
+            self._improved_at = len(self.ledger.trials)
+        if self.listener:
+            self.listener(copy(trial))
         if not trial.ended and trial.steps < self.objective.steps(trial.config):
             self.paused.add(trial.number)
         self._streak = 0
@@ -205,11 +231,13 @@ class Referee:
 
     def _tell(self, request: _Request, trial: Trial, segment: Segment | None) -> None:
         # A repeat that asks for fewer steps than were trained learns only what those steps showed.
-        losses = tuple([self.ledger.sign * score for score in trial.scores[: request.last]])
+        by_step = list(map(self.ledger.goals.penalised, trial.scores[: request.last], trial.step_metrics))
+        losses = tuple([step[0] for step in by_step])
+        best = min(by_step) if trial.status == "ok" else (math.inf,) * self.ledger.goals.count
         result = Result(
             trial.number,
             dict(trial.config),
-            loss=min(losses) if trial.status == "ok" else math.inf,
+            loss=best[0],
             losses=losses,
             status=trial.status,
             finished=trial.number not in self.paused,
@@ -217,6 +245,12 @@ class Referee:
             cost=segment.charged * segment.step_cost if segment else 0.0,
             metrics=dict(trial.step_metrics[len(losses) - 1]) if losses else {},
             observation=trial.observation and tuple(trial.observation),
-            tag=request.tag,
+            tag=None if request.tag is _START else request.tag,
+            goal_losses=best,
         )
-        self._call(self._strategy.tell, result)
+        if request.tag is not _START:
+            self._call(self._strategy.tell, result)
+            return
+        self._starts_left -= 1
+        if adopt := getattr(self._strategy, "adopt", None):
+            self._call(adopt, result)

@@ -41,14 +41,30 @@ def reopened(folder: Path, budget: Budget, given: Sequence[Any] = ()) -> Iterato
 
     `given` objectives replace those that the study kept.
     """
-    folder = folder.expanduser().absolute()
-    with Store.open(folder, write=True) as store:
-        settings = store.settings()
-        with chdir(settings.directory if Path(settings.directory).is_dir() else "."):
-            yield _plan(settings, folder, budget, given), store
+    with Store.open(folder.expanduser().absolute(), write=True) as store:
+        directory = store.settings().directory
+        with chdir(directory if Path(directory).is_dir() else "."):
+            yield stored_plan(store, budget, given), store
 
 
-def _plan(settings: Settings, folder: Path, budget: Budget, given: Sequence[Any]) -> Plan:
+def update(store: Store, plan: Plan) -> None:
+    """Store a plan that has grown, and mark the runs that its higher budget wakes."""
+    stored = store.settings()
+    for then, now in zip(stored.objectives, plan.settings.objectives, strict=True):
+        for run in plan.settings.run_ids(now) if then.budgets != now.budgets else []:
+            if (summary := store.summary(run)).complete:
+                store.put_summary(run, replace(summary, reason=""))
+    if store.folder and stored.strategies != plan.settings.strategies:
+        keep_code(plan, store.folder)
+    store.put_settings(plan.settings)
+
+
+def stored_plan(store: Store, budget: Budget, given: Sequence[Any] = (), manual: bool = False) -> Plan:
+    settings, folder = store.settings(), store.folder or Path()
+    if settings.manual != manual:
+        raise UsageError(
+            f"Resume the study in {folder} with {'hpo.Search.resume' if settings.manual else 'hpo.resume'}."
+        )
     kept: Any = unpack((folder / _CODE).read_bytes()) if (folder / _CODE).exists() else ({}, {})
     kept_objectives, kept_contenders = kept
     if given and len(given) != len(settings.objectives):
@@ -71,8 +87,9 @@ def _plan(settings: Settings, folder: Path, budget: Budget, given: Sequence[Any]
             raise UsageError(
                 f"The study does not hold the code of {stored.name}. In Python, call hpo.resume(folder, objective)."
             )
-        objectives.append(replace(objective, name=stored.name))
-        changes += _changes(stored, describe_objective(objective, stored.budgets))
+        objective = replace(objective, name=stored.name, other_goals=stored.other_goals, limits=stored.limits)
+        objectives.append(objective)
+        changes += _changes(stored, describe_objective(objective, stored.budgets, stored.starts))
     for strategy in settings.strategies:
         if not strategy.spec and strategy.name not in kept_contenders:
             raise UsageError(f"Cannot resume: the code of {strategy.name} was in {folder / _CODE}, which is gone.")

@@ -4,7 +4,6 @@ import shutil
 import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,11 @@ from hpo.executors.jobs import Executor
 from hpo.executors.threads import ThreadLimit
 from hpo.report.publish import publish, write_tables
 from hpo.results.study import Study
-from hpo.runner.driver import Driver
+from hpo.runner.driver import Callback, Driver
 from hpo.runner.plan import Plan
 from hpo.runner.progress import Progress
 from hpo.runner.referee import Referee
-from hpo.runner.reopening import keep_code
+from hpo.runner.reopening import keep_code, update
 from hpo.runner.scheduler import ObjectiveError, Scheduler
 from hpo.store.database import NAME, PUBLISHED, Store, check_vacant
 from hpo.store.settings import RunId, StrategySettings
@@ -28,9 +27,11 @@ from searchspaces.randomness import preserved_globals
 class Session:
     """Trials run on the Dask `cluster`, else in `workers` processes, or in this one if that is None."""
 
-    def __init__(self, plan: Plan, workers: int | None, progress: bool, cluster: Any = None) -> None:
+    def __init__(
+        self, plan: Plan, workers: int | None, progress: bool, cluster: Any = None, callback: Callback | None = None
+    ) -> None:
         self._plan, self._settings, self._workers, self._progress = plan, plan.settings, workers, progress
-        self._cluster, self._limit = cluster, ThreadLimit(plan.settings.threads)
+        self._cluster, self._callback, self._limit = cluster, callback, ThreadLimit(plan.settings.threads)
         self._built: dict[RunId, Referee] = {}
         # Seed by seed, so that an unfinished study is balanced across strategies.
         runs = [run for objective in plan.settings.objectives for run in plan.settings.run_ids(objective)]
@@ -55,24 +56,21 @@ class Session:
                 raise
 
     def resume(self, store: Store) -> Study:
-        stored = store.settings()
         with ExitStack() as stack:
             executor = self._enter(stack)
-            self._build(self._settings.strategies[len(stored.strategies) :])
-            for then, now in zip(stored.objectives, self._settings.objectives, strict=True):
-                for run in self._settings.run_ids(now) if then.budgets != now.budgets else []:
-                    if (summary := store.summary(run)).complete:
-                        store.put_summary(run, replace(summary, reason=""))
-            if store.folder and stored.strategies != self._settings.strategies:
-                keep_code(self._plan, store.folder)
-            store.put_settings(self._settings)
+            self._build(self._settings.strategies[len(store.settings().strategies) :])
+            update(store, self._plan)
             self._runs = [run for run in self._runs if not store.summary(run).reason]
             return self._run(store, executor, wary=False)
 
     def _build(self, strategies: Sequence[StrategySettings]) -> None:
         """A strategy checks its options when it is built, which must come before any work or file."""
         names, seed = {strategy.name for strategy in strategies}, self._settings.seeds[0]
-        self._built = {run: self._referee(run) for run in self._runs if run.strategy in names and run.seed == seed}
+        self._built = {
+            run: Referee(self._plan, run, self._limit)
+            for run in self._runs
+            if run.strategy in names and run.seed == seed
+        }
 
     def _enter(self, stack: ExitStack) -> Executor:
         stack.enter_context(preserved_globals())
@@ -88,16 +86,10 @@ class Session:
         useful = max(1, min(self._workers, len(self._runs) * self._settings.parallel))
         return stack.enter_context(closing(Processes(pack_objectives(objectives), useful, threads)))
 
-    def _referee(self, run: RunId) -> Referee:
-        index = [objective.name for objective in self._plan.objectives].index(run.objective)
-        contender = next(contender for contender in self._plan.contenders if contender.name == run.strategy)
-        budgets = self._settings.objectives[index].budgets
-        return Referee(self._plan.objectives[index], contender, run.seed, budgets, self._settings.parallel, self._limit)
-
     def _run(self, store: Store, executor: Executor, wary: bool) -> Study:
         def start(run: RunId) -> Driver:
-            referee = self._built.pop(run) if run in self._built else self._referee(run)
-            return Driver(run, referee, self._settings, store)
+            referee = self._built.pop(run) if run in self._built else Referee(self._plan, run, self._limit)
+            return Driver(run, referee, self._settings, store, self._callback)
 
         scheduler = Scheduler(self._settings, self._runs, start, wary)
         try:
@@ -115,7 +107,11 @@ class Session:
                 (store.folder / "checkpoints").rmdir()
         for objective in self._settings.objectives:
             runs = [run for run in study.runs if run.objective == objective.name]
-            if not any(run.best for run in runs):
+            if any(trial.status == "ok" for run in runs for trial in run.trials):
+                if not any(run.best for run in runs):
+                    limits = " and ".join(objective.limits)
+                    warnings.warn(f"{objective.name} has no winner: no trial had {limits}.", stacklevel=1)
+            else:
                 if reasons := [trial.reason for run in runs for trial in run.trials]:
                     raise ObjectiveError(objective.name, reasons[0])
                 raise UsageError(f"No trial of {objective.name} was run: {runs[0].reason} ({objective.budgets[-1]}).")

@@ -1,9 +1,11 @@
 """The command line that repeats a study."""
 
+import json
 import shlex
 from dataclasses import asdict
 
 from hpo.store.settings import Settings
+from searchspaces.space import Space
 
 
 def command_of(settings: Settings) -> str | None:
@@ -26,6 +28,17 @@ def command_of(settings: Settings) -> str | None:
     first, *raised = objectives[0].budgets if all(o.budgets == objectives[0].budgets for o in objectives) else [None]
     words += _flags(asdict(first) if first else {})
     words += _flags({"time": settings.time, "parallel": settings.parallel, "trial-timeout": settings.trial_timeout})
+    lead = objectives[0]
+    if any((o.other_goals, o.limits, o.starts) != (lead.other_goals, lead.limits, lead.starts) for o in objectives):
+        return None
+    score = {lead.metric: lead.direction} if lead.other_goals and lead.metric else {}
+    for name, direction in (score | lead.other_goals).items():
+        words += ["--goal", f"{name}={direction}"]
+    for limit in lead.limits:
+        words += ["--limit", limit]
+    for key in lead.starts:
+        words += ["--start", json.dumps(Space.from_description(lead.space).config(key))]
+    words += [f"--target={settings.target}"] * (settings.target is not None) + _flags({"plateau": settings.plateau})
     words += _flags({"threads": settings.threads}) if settings.threads > 1 else []
     if not raised:
         return shlex.join(words)

@@ -14,12 +14,12 @@ from zlib import crc32
 
 from hpo.results.ledger import Segment
 from hpo.store.files import replacing
-from hpo.store.settings import RunId, Settings, Summary
+from hpo.store.settings import RunId, Settings, Summary, as_key
 from searchspaces.errors import Interruption, UsageError
 
 FORMAT = 1
 NAME = "study.db"
-PUBLISHED = ["runs.csv", "trials.csv", "report.html"]
+PUBLISHED = ["runs.csv", "trials.csv", "pareto.csv", "report.html"]
 PUBLISHED += [f"{table}.{form}" for table in ("leaderboard", "ranks") for form in ("csv", "md", "tex")]
 
 _SCHEMA = f"""
@@ -91,6 +91,9 @@ class Store:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._closing.close()
 
     def _lock(self, folder: Path) -> None:
@@ -167,7 +170,7 @@ class Store:
     def segments(self, run: RunId) -> list[Segment]:
         segments = [Segment(*values) for values in self._get(f"segments {_OF_RUN}", *run)]
         for segment in segments:
-            segment.key = tuple([tuple(part) if type(part) is list else part for part in segment.key])
+            segment.key = as_key(segment.key)
         return segments
 
 

@@ -1,11 +1,19 @@
 """What a study is a function of, and what is noted of each run, as JSON values."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from hpo.contracts import Budget
+from searchspaces.goals import SIGNS
+from searchspaces.space import Key
 
 OUT_OF_TIME = "out of time"
+
+
+def as_key(stored: Iterable[Any]) -> Key:
+    """A configuration's key as it was before JSON turned its tuples into lists."""
+    return tuple([tuple(part) if type(part) is list else part for part in stored])
 
 
 class RunId(NamedTuple):
@@ -23,16 +31,26 @@ class ObjectiveSettings:
     direction: str
     max_steps: int | str
     metric: str | None
+    other_goals: dict[str, str]
+    limits: list[str]
     code: str
     fingerprint: str
     notes: list[str]
     test_note: str
     budgets: list[Budget]
     """The first budget, then each that it was raised to."""
+    starts: list[Key]
 
     @property
     def sign(self) -> int:
-        return 1 if self.direction == "minimize" else -1
+        return SIGNS[self.direction]
+
+    @property
+    def aim(self) -> str:
+        """Such as `maximize accuracy and minimize cost, with recall > 0.9`."""
+        goals = {self.metric or "its value": self.direction} | self.other_goals
+        aim = " and ".join(f"{direction} {name}" for name, direction in goals.items())
+        return aim + (f", with {' and '.join(self.limits)}" if self.limits else "")
 
 
 @dataclass(frozen=True)
@@ -51,6 +69,10 @@ class Settings:
     parallel: int
     threads: int
     trial_timeout: float | None
+    target: float | None
+    plateau: int | None
+    manual: bool
+    """Whether its trials are run by the user, through `Search`."""
     directory: str
     """Where the study was started, which is what relative paths are relative to."""
     versions: list[dict[str, str]]
@@ -59,11 +81,18 @@ class Settings:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Settings":
         objectives = [
-            ObjectiveSettings(**entry | {"budgets": [Budget(**budget) for budget in entry["budgets"]]})
+            replace(
+                ObjectiveSettings(**entry),
+                budgets=[Budget(**budget) for budget in entry["budgets"]],
+                starts=list(map(as_key, entry["starts"])),
+            )
             for entry in stored["objectives"]
         ]
         strategies = [StrategySettings(**entry) for entry in stored["strategies"]]
         return replace(cls(**stored), objectives=objectives, strategies=strategies)
+
+    def objective(self, name: str) -> ObjectiveSettings:
+        return next(objective for objective in self.objectives if objective.name == name)
 
     def run_ids(self, objective: ObjectiveSettings) -> list[RunId]:
         return [RunId(objective.name, strategy.name, seed) for strategy in self.strategies for seed in self.seeds]

@@ -70,7 +70,8 @@ class PaperA2C:
 
     def _reward(self, loss: float) -> float:
         """The score itself while all scores look like the paper's accuracies, else the shared rank."""
-        rank = self._ranks(loss)
+        self._ranks(loss)
+        rank = self._ranks.rank(loss)
         if math.isinf(loss):
             return rank
         self._scores_are_shares &= -1 <= loss <= 0

@@ -1,7 +1,7 @@
 """The default strategy: Bayesian optimization that also decides how long each trial trains."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from hpo.strategies.geometry import Geometry
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.purse import Purse
 from hpo.strategies.rungs import most_steps, rungs
+from searchspaces.space import Config
 
 MAX_ROWS = 150
 """The model sees at most about this many observations, which bounds the time of a suggestion."""
@@ -89,7 +90,9 @@ class Auto:
             # With little left, finish the favourite: a promise that is never trained counts for nothing.
             if left[favourite] <= whole[favourite] and mean[favourite] < reached:
                 return self._continue(paused[favourite])
-            merits = log_expected_improvement(mean, deviation, best) - np.log(1 - done / whole) - thrift * np.log(prices)
+            merits = (
+                log_expected_improvement(mean, deviation, best) - np.log(1 - done / whole) - thrift * np.log(prices)
+            )
             rival, rival_merit = paused[int(merits.argmax())], merits.max()
             if self._closing and ((mean - deviation).min() < reached or not self._purse.last_start_made):
                 return self._continue(rival)
@@ -100,7 +103,9 @@ class Auto:
             prices = self._purse.prices(points)
             steps = np.minimum(self._wholes(points), self._purse.affordable(prices))
             gain = log_expected_improvement(*self._model.predict(self._inputs(points, steps)), best)
-            return np.where([point.tobytes() in self._taken for point in points], -np.inf, gain - thrift * np.log(prices))
+            return np.where(
+                [point.tobytes() in self._taken for point in points], -np.inf, gain - thrift * np.log(prices)
+            )
 
         points, merits = self._geometry.climb(merit, leaders)
         if rival and rival_merit >= merits[0] + math.log(NEW) and not self._closing:
@@ -148,10 +153,17 @@ class Auto:
     def _start(self, point: np.ndarray) -> Proposal:
         self._taken.add(point.tobytes())
         _, config = self._novelty.near(point)
-        trial = _Trial(self._space.encode(config), self._problem.steps(config), self._problem.cost(config))
-        self._trials.append(trial)
-        self._purse.trials += 1
+        trial = self._enter(config)
         return Proposal(config, self._grant(trial), tag=trial)
+
+    def _enter(self, config: Config) -> _Trial:
+        self._trials.append(_Trial(self._space.encode(config), self._problem.steps(config), self._problem.cost(config)))
+        self._purse.trials += 1
+        return self._trials[-1]
+
+    def adopt(self, result: Result) -> None:
+        self._novelty.claim(result.config)
+        self.tell(replace(result, tag=self._enter(result.config)))
 
     def _continue(self, trial: _Trial) -> Proposal:
         return Proposal(trial=trial.number, steps=self._grant(trial), tag=trial)
@@ -173,7 +185,10 @@ class Auto:
         if result.loss == math.inf:
             trial.curve = ((trial.whole, math.inf),)
         else:
-            steps = [*(rung for rung in self._rungs if rung < result.steps), trial.whole if result.finished else trial.steps]
+            steps = [
+                *(rung for rung in self._rungs if rung < result.steps),
+                trial.whole if result.finished else trial.steps,
+            ]
             trial.curve = tuple((step, min(result.losses[:step])) for step in steps[-3:])
 
 

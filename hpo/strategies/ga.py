@@ -1,18 +1,15 @@
 """A steady-state genetic algorithm on DEAP's operators."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from deap import tools
 
 from hpo.contracts import Problem, Proposal, Result
-from hpo.strategies.deap_adapter import Individual, resample
+from hpo.strategies.deap_adapter import Individual, mutate, unordered_genes
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count, number
-from searchspaces.parameters import Categorical
-
-CROWDING = 5
-"""DEAP's `eta`: the higher it is, the shorter a mutation's step."""
 
 
 class GA:
@@ -37,9 +34,7 @@ class GA:
         self._size = count("population", population, 2)
         self._tournament = count("tournament", tournament)
         self._mutation = number("mutation", mutation, 0, 1)
-        self._unordered = np.array(
-            [isinstance(p, Categorical) for p in space.values() for _ in range(p.dimensions)], dtype=bool
-        )
+        self._space, self._unordered = space, unordered_genes(space)
         self._novelty = Novelty(problem)
         self._population: list[Individual] = []
         self._asked = 0
@@ -57,11 +52,10 @@ class GA:
             # The newcomer goes first and so wins ties, which lets the population drift across a plateau.
             self._population = tools.selBest([Individual(result.tag, -result.loss), *self._population], self._size)
 
+    def adopt(self, result: Result) -> None:
+        self.tell(replace(result, tag=self._space.encode(result.config)))
+
     def _breed(self) -> np.ndarray:
         mother, father = tools.selTournament(self._population, 2, self._tournament)
         child, _ = tools.cxUniform(mother.genes.copy(), father.genes.copy(), 0.5)
-        # No category is nearer than another, so those genes are redrawn, at half the rate. The others step.
-        unordered, ordered = self._unordered, ~self._unordered
-        child[unordered] = resample(child[unordered], self._mutation / 2)
-        (child[ordered],) = tools.mutPolynomialBounded(child[ordered], CROWDING, 0, 1, self._mutation)
-        return child
+        return mutate(child, self._unordered, self._mutation)

@@ -63,7 +63,9 @@ class GaussianProcess:
         alpha = inverse @ y
         pull = np.outer(alpha, alpha) - inverse
         scaled, weighted = self._x / lengths, pull * slope * variances[0]
-        by_length = np.bincount(self._groups, weighted.sum(axis=1) @ scaled**2 - (weighted @ scaled * scaled).sum(axis=0))
+        by_length = np.bincount(
+            self._groups, weighted.sum(axis=1) @ scaled**2 - (weighted @ scaled * scaled).sum(axis=0)
+        )
         by_variance = variances / 2 * np.append(np.vdot(pull, matern), np.tensordot(self._terms, pull, 2))
         z = (settings - self._prior) / self._spread
         value = y @ alpha / 2 - np.log(whiten.diagonal()).sum() + z @ z / 2

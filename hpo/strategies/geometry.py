@@ -16,7 +16,7 @@ class Geometry:
     """Points are rows (n, dimensions) of the unit cube."""
 
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
-        self._rng, self._dimensions = rng, space.dimensions
+        self._space, self._rng, self._dimensions = space, rng, space.dimensions
         self._centres: dict[int, np.ndarray] = {}
         self._categories: dict[int, int] = {}
         for name, p in space.items():
@@ -35,6 +35,8 @@ class Geometry:
         points = points.clip(0, 1)
         for axis, centres in self._centres.items():
             points[:, axis] = centres[np.searchsorted((centres[1:] + centres[:-1]) / 2, points[:, axis])]
+        if self._space.constrained:
+            points[:] = [self._space.encode(self._space.decode(point)) for point in points] or points
         return points
 
     def features(self, points: np.ndarray) -> np.ndarray:

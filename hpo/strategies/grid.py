@@ -19,6 +19,8 @@ class Grid:
     A category always has all of its values. With `levels` given, the search ends with the grid.
     """
 
+    several_goals = True
+
     def __init__(self, problem: Problem, levels: int | None = None) -> None:
         self._space, self._rng, self._novelty = problem.space, problem.rng, Novelty(problem)
         self._parameters = [p for p in problem.space.values() for _ in range(p.dimensions)]

@@ -1,14 +1,19 @@
 """Asynchronous successive halving (Li and others, MLSys 2020) over any other strategy."""
 
-import math
-from bisect import bisect_left, insort
+from bisect import insort
 from dataclasses import replace
 from typing import Any
+
+import moocore
+import numpy as np
 
 from hpo.contracts import Budget, Problem, Proposal, Result
 from hpo.loading.registry import load_strategy
 from hpo.strategies.options import count, number
 from hpo.strategies.rungs import most_steps, rungs
+
+Entry = tuple[tuple[float, ...], int]
+"""A trial's losses at a rung, and its number."""
 
 
 class Halving:
@@ -24,31 +29,43 @@ class Halving:
     ) -> None:
         last, self._factor = most_steps(problem), number("factor", factor, 1.5, 100)
         self._rungs = rungs(last, factor, None if first is None else count("first", first))
-        self._reached: list[list[tuple[float, int]]] = [[] for _ in self._rungs]  # sorted (loss, trial)
-        self._waiting: list[list[tuple[float, int]]] = [[] for _ in self._rungs]
+        self._reached: list[list[Entry]] = [[] for _ in self._rungs]  # sorted
+        self._waiting: list[set[int]] = [set() for _ in self._rungs]
         # Each rung takes about the same share of the budget, which tells `base` how many trials to plan for.
         budget, trials = problem.budget, problem.expected_trials()
         if budget and not budget.trials:
             budget = Budget(trials=max(trials, round(trials * last / self._rungs[0] / len(self._rungs))))
         self._base = load_strategy(base, options=options).build(replace(problem, budget=budget))
+        self.several_goals = getattr(self._base, "several_goals", False)
 
     def ask(self) -> Proposal | None:
         for rung in reversed(range(len(self._rungs) - 1)):
-            waiting, reached = self._waiting[rung], self._reached[rung]
-            if waiting and bisect_left(reached, waiting[0]) + 1 <= len(reached) / self._factor:
-                return self._promote(rung)
+            for _, trial in self._top(self._reached[rung]) if self._waiting[rung] else ():
+                if trial in self._waiting[rung]:
+                    self._waiting[rung].remove(trial)
+                    return Proposal(trial=trial, steps=self._rungs[rung + 1], tag=(rung + 1, None))
         if proposal := self._base.ask():
             return replace(proposal, steps=self._rungs[0], tag=(0, proposal.tag))
         return None
 
-    def _promote(self, rung: int) -> Proposal:
-        return Proposal(trial=self._waiting[rung].pop(0)[1], steps=self._rungs[rung + 1], tag=(rung + 1, None))
+    def _top(self, reached: list[Entry]) -> list[Entry]:
+        """With several goals, trials rank by how many fronts dominate them, and then by the first goal."""
+        places = int(len(reached) / self._factor)
+        if len(reached[0][0]) == 1:
+            return reached[:places]
+        fronts = moocore.pareto_rank(np.nan_to_num([losses for losses, _ in reached]))
+        return [reached[index] for index in np.argsort(fronts, kind="stable")[:places]]
 
     def tell(self, result: Result) -> None:
         rung, tag = result.tag
         if rung == 0:
             self._base.tell(replace(result, tag=tag, finished=True))
         if not result.repeat:
-            insort(self._reached[rung], (result.loss, result.trial))
-            if not result.finished and result.loss < math.inf:
-                insort(self._waiting[rung], (result.loss, result.trial))
+            insort(self._reached[rung], (tuple(result.goal_losses), result.trial))
+            if not result.finished:
+                self._waiting[rung].add(result.trial)
+
+    def adopt(self, result: Result) -> None:
+        if adopt := getattr(self._base, "adopt", None):
+            loss = min(result.losses[: self._rungs[0]]) if result.status == "ok" else result.loss
+            adopt(replace(result, loss=loss, goal_losses=(loss, *result.goal_losses[1:])))

@@ -20,11 +20,11 @@ class OptunaStrategy:
 
     def __init__(self, problem: Problem, sampler: BaseSampler) -> None:
         self._space, self._distributions = problem.space, distributions(problem.space)
-        self._novelty = Novelty(problem)
+        self._novelty, self.several_goals = Novelty(problem), not isinstance(sampler, optuna.samplers.CmaEsSampler)
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         try:
-            self.study = optuna.create_study(sampler=sampler, study_name="run")
+            self.study = optuna.create_study(sampler=sampler, study_name="run", directions=["minimize"] * problem.goals)
         finally:
             optuna.logging.set_verbosity(verbosity)
         # A sampler that has run out calls this, which Optuna allows only inside its own loop.
@@ -44,7 +44,13 @@ class OptunaStrategy:
         return Proposal(config, tag=trial.number)
 
     def tell(self, result: Result) -> None:
-        self.study.tell(result.tag, result.loss)
+        self.study.tell(result.tag, list(result.goal_losses) or result.loss)
+
+    def adopt(self, result: Result) -> None:
+        self._novelty.claim(result.config)
+        params = to_params(self._space, result.config)
+        known = {name: self._distributions[name] for name in params}
+        self.study.add_trial(optuna.trial.create_trial(params=params, distributions=known, values=result.goal_losses))
 
     def _stop(self) -> None:
         self._stopped = True

@@ -7,6 +7,8 @@ from hpo.strategies.novelty import Novelty
 class Random:
     """Uniform random search, without replacement: the baseline."""
 
+    several_goals = True
+
     def __init__(self, problem: Problem) -> None:
         self._novelty = Novelty(problem)
 

@@ -12,6 +12,8 @@ from hpo.strategies.novelty import Novelty
 class Sobol:
     """A scrambled Sobol sequence (SciPy): random search that covers the space evenly."""
 
+    several_goals = True
+
     def __init__(self, problem: Problem) -> None:
         self._dimensions, self._novelty = problem.space.dimensions, Novelty(problem)
         self._points = self._sequence(qmc.Sobol(max(self._dimensions, 1), rng=problem.rng))

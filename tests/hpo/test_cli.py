@@ -40,7 +40,7 @@ def test_compare_writes_three_tables_that_agree(hpo):
 
 def test_the_printed_command_repeats_the_run_on_other_workers(hpo):
     printed = hpo(f"run {TOYS}:Model --set delay=0.001 -s {TOYS}:Greedy --steps 40 --seed 3 --workers 2")
-    command = printed.partition("Repeat with: hpo ")[2]
+    command = printed.partition("Repeat with: hpo ")[2].splitlines()[0]
     assert "--parallel 2" in command
     hpo(f"{command} --workers 1")
     assert rows("runs/Model-1/trials.csv") == rows("runs/Model-2/trials.csv")

@@ -1,0 +1,38 @@
+"""Conditions on parameters, and forbidden combinations."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from searchspaces.errors import UsageError, unknown
+from searchspaces.parameters import Choice, Int, Parameter
+
+
+@dataclass(frozen=True)
+class Match:
+    """Holds where each named parameter is active and has one of the listed values, which are packed."""
+
+    values: Mapping[str, list[int]]
+
+    @classmethod
+    def of(cls, wanted: Mapping[str, Any], parameters: Mapping[str, Parameter], what: str) -> "Match":
+        """From a value, or a list or range of values, for each name."""
+        values = {}
+        for name, given in wanted.items():
+            if name not in parameters:
+                raise unknown(what, name, parameters)
+            if not isinstance(parameter := parameters[name], Choice | Int):
+                raise UsageError(f"{name} is continuous, so it cannot be matched by value. Use forbid(function).")
+            try:
+                values[name] = [parameter.pack(v) for v in (given if isinstance(given, list | range) else [given])]
+            except (TypeError, ValueError):
+                raise UsageError(f"{name}={given!r} is not in {parameter}.") from None
+        if not values:
+            raise UsageError("Name at least one parameter and its value, such as optimizer='sgd'.")
+        return cls(values)
+
+    def holds(self, config: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> bool:
+        return all(name in config and parameters[name].pack(config[name]) in self.values[name] for name in self.values)
+
+
+Ban = Match | Callable[[dict[str, Any]], bool]
