@@ -20,13 +20,13 @@ STRATEGIES = ["random", "ga", "ga-paper", "pso", "pso-paper", "tpe", *AGENTS]
 
 
 class Crashing(Mixed):
-    """`mixed`, failing on the 30% of dropout's range that starts at `start`. The optimum is at 0.2."""
+    """`mixed`, failing on the 30% of dropout's range that begins at `low`. The optimum is at 0.2."""
 
-    def __init__(self, start):
-        self.start = start
+    def __init__(self, low):
+        self.low = low
 
     def __call__(self, config):
-        return math.nan if self.start <= config["dropout"] <= self.start + 0.24 else super().__call__(config)
+        return math.nan if self.low <= config["dropout"] <= self.low + 0.24 else super().__call__(config)
 
 
 FUNCTIONS = {
