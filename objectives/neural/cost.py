@@ -8,17 +8,17 @@ from objectives.neural.layout import LANES, blocks
 
 # Seconds for one unit of each kind of work, as fitted by benchmarks/cnn1d_cost.py.
 SECONDS = {
-    "epoch": 3e-4,
-    "validation row": 1e-7,
-    "layer call": 1e-5,
-    "first convolution product": 3e-11,
-    "convolution output": 3e-10,
-    "Winograd product": 3e-11,
-    "Winograd weight": 2e-9,
-    "sparse product": 4e-11,
-    "sparse weight": 2e-9,
-    "dense product": 3e-11,
-    "dense weight": 1.5e-9,
+    "epoch": 8.62e-04,
+    "validation row": 3.66e-07,
+    "layer call": 8.16e-06,
+    "first convolution product": 2.39e-11,
+    "convolution output": 7.73e-11,
+    "Winograd product": 3.11e-11,
+    "Winograd weight": 4.73e-09,
+    "sparse product": 6.36e-11,
+    "sparse weight": 1.60e-09,
+    "dense product": 2.65e-11,
+    "dense weight": 9.71e-10,
 }
 
 
