@@ -8,6 +8,7 @@ import wrapt
 if TYPE_CHECKING:
     from hpo.api import compare, optimize, resume
     from hpo.contracts import Budget, Problem, Proposal, Result, Strategy
+    from hpo.loading.models import load_model
     from hpo.loading.registry import load_objective
     from hpo.results.ledger import Trial
     from hpo.results.run import Run
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "hpo.api": ["compare", "optimize", "resume"],
     "hpo.contracts": ["Budget", "Problem", "Proposal", "Result", "Strategy"],
+    "hpo.loading.models": ["load_model"],
     "hpo.loading.registry": ["load_objective"],
     "hpo.results.ledger": ["Trial"],
     "hpo.results.run": ["Run"],

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import RandomizedSearchCV
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state, get_tags
 
 from hpo.search import Search
 from searchspaces.parameters import Categorical, Conditional, Float, Int, Ordinal, Parameter
@@ -63,6 +63,11 @@ class SearchCV(RandomizedSearchCV):
             error_score=error_score,
             return_train_score=return_train_score,
         )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
+        return tags
 
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
         space, to_params = _translate(self.param_distributions)

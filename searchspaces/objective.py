@@ -70,7 +70,7 @@ class Objective:
     def start(self, config: Config, seed: int = 0) -> Trainer:
         if isinstance(self.source, type):
             return self.source(config, seed)
-        if hasattr(self.source, "start"):
+        if is_stepwise(self.source):
             return self.source.start(config, seed)
         return _Call(self.source, config)
 
@@ -94,6 +94,11 @@ class Objective:
         return method if callable(method) else None
 
 
+def is_stepwise(source: Any) -> bool:
+    """Whether `source` is a trainer class or an objective object, rather than a plain function."""
+    return callable(getattr(source, "step" if inspect.isclass(source) else "start", None))
+
+
 def as_objective(
     source: Any,
     space: Space | None = None,
@@ -108,7 +113,7 @@ def as_objective(
 
     `goals` maps metrics to directions. The objective's own score comes first, or else the first one given.
     """
-    stepwise = hasattr(source, "step" if inspect.isclass(source) else "start")
+    stepwise = is_stepwise(source)
     name = str(getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)).strip("<>")
     if not stepwise and (inspect.isclass(source) or not callable(source)):
         raise UsageError(

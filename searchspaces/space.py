@@ -102,7 +102,7 @@ class Space(Mapping[str, Parameter]):
         if array.shape != (self.dimensions,) or any(map(math.isnan, values := array.tolist())):
             raise UsageError(f"A point of this space is {self.dimensions} numbers from 0 to 1, not {point!r}.")
         u = [0.0 if x < 0 else 1.0 if x > 1 else x for x in values]
-        return self.settle({name: p.decode(u[self.slices[name]]) for name, p in self._parameters.items()})
+        return self.settle({name: p.decode(u[self.slices[name]]) for name, p in self._parameters.items()}, u)
 
     def active(self, values: Mapping[str, Any]) -> Config:
         """`values` without the parameters whose conditions do not hold."""
@@ -112,11 +112,11 @@ class Space(Mapping[str, Parameter]):
                 config.pop(name, None)
         return config
 
-    def settle(self, values: Config) -> Config:
+    def settle(self, values: Config, point: Sequence[float] = ()) -> Config:
         """The configuration that a value for every parameter stands for.
 
         Inactive parameters go. If what is left is forbidden, the parameters at fault are drawn again, as a
-        function of `values`. So every point of the cube is usable, and a strategy need not know the rules.
+        function of `values` and their `point`. So every point of the cube is usable, and a strategy need not know the rules.
         """
         if not self.constrained:
             return values
@@ -124,7 +124,7 @@ class Space(Mapping[str, Parameter]):
         for attempt in range(MAX_REDRAWS):
             if not (ban := self._broken(config)):
                 return config
-            rng = rng or np.random.default_rng(derive_seed(plain(values)))
+            rng = rng or np.random.default_rng(derive_seed(plain(values), point))
             at_fault.update(ban.values if isinstance(ban, Match) and attempt < 50 else self)
             redrawn = [(n, p) for n, p in self.items() if n in at_fault or n not in values]
             config = self.active(values | {name: p.decode(rng.random(p.dimensions).tolist()) for name, p in redrawn})

@@ -87,7 +87,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     command("list", "listing:show", "list strategies, objectives and data sets, with their options")
 
-    for name in plugins.registered("commands").keys() - commands.choices.keys():
+    for name in sorted(plugins.registered("commands").keys() - commands.choices.keys()):
         commands.add_parser(name, help=_summary(name))
     return parser, list(commands.choices)
 

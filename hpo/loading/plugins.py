@@ -10,12 +10,13 @@ from typing import Any, Literal
 from searchspaces.errors import UsageError, unknown
 from searchspaces.options import parameters_of
 
-Kind = Literal["strategies", "objectives", "datasets", "commands"]
+Kind = Literal["strategies", "objectives", "datasets", "models", "commands"]
 
 _SINGULAR = {
     "strategies": "strategy",
     "objectives": "objective",
     "datasets": "data set",
+    "models": "model reader",
     "commands": "command",
 }
 
@@ -49,10 +50,10 @@ def find(kind: Kind, name: str) -> EntryPoint:
 def load(entry: EntryPoint) -> Any:
     try:
         return entry.load()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         package = entry.module.partition(".")[0]
-        found = find_spec(package) if entry.dist else None
-        if found and package != entry.module and found.submodule_search_locations is None:
+        found = find_spec(package) if entry.dist and package != entry.module else None
+        if found and found.submodule_search_locations is None:
             raise UsageError(
                 f"{found.origin} shadows the package {package!r}, which holds {entry.name!r}. "
                 "Rename that file, or start Python in another folder."

@@ -15,7 +15,7 @@ from hpo.contracts import Problem, Strategy
 from hpo.loading import plugins
 from hpo.loading.code import SourceFile
 from searchspaces.errors import UsageError, unknown
-from searchspaces.objective import Objective, as_objective
+from searchspaces.objective import Objective, as_objective, is_stepwise
 from searchspaces.options import bind_options, parse_assignments
 from searchspaces.randomness import preserved_globals
 
@@ -110,8 +110,7 @@ def load_objective(name: str, /, **options: Any) -> Objective:
         elif given:
             raise unknown(f"{title} option", next(iter(given)), ["metric"])
     if not hasattr(found, "space"):
-        stepwise = inspect.isclass(found) or hasattr(found, "start")
-        for attribute in ("space", "direction", "metric", *["max_steps"] * stepwise):
+        for attribute in ("space", "direction", "metric", *["max_steps"] * is_stepwise(found)):
             form[attribute] = form.get(attribute) or getattr(module, attribute, None)
     objective = as_objective(found, **form)
     options = {key: str(value) if isinstance(value, Path) else value for key, value in options.items()}

@@ -84,6 +84,8 @@ class Store:
                 )
             if (verdict := store._connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(verdict)
+            for table in ("settings", "runs", "segments") if write else ():  # never write to a damaged file
+                store._bodies(table)
             on_error.pop_all()
         return store
 
@@ -145,12 +147,15 @@ class Store:
         with self._explained():
             self._connection.execute(statement, (*values[:-1], body, crc32(body.encode())))
 
-    def _get(self, source: str, *values: Any) -> list[Any]:
+    def _bodies(self, source: str, *values: Any) -> list[bytes]:
         with self._explained():
             rows = self._connection.execute(f"SELECT CAST(body AS BLOB), checksum FROM {source}", values).fetchall()
             if any(crc32(body or b"") != checksum for body, checksum in rows):
                 raise sqlite3.DatabaseError("a row does not match its checksum")
-        return json.loads(b"[" + b",".join(body for body, _ in rows) + b"]")
+        return [body for body, _ in rows]
+
+    def _get(self, source: str, *values: Any) -> list[Any]:
+        return json.loads(b"[" + b",".join(self._bodies(source, *values)) + b"]")
 
     def put_settings(self, settings: Settings) -> None:
         self._put("REPLACE INTO settings (rowid, body, checksum) VALUES (1, ?, ?)", asdict(settings))

@@ -98,3 +98,44 @@ def test_a_mistake_gets_status_2_and_one_message(hpo, line, cause):
     printed = hpo(line, status=2)
     assert cause in printed and printed.count("\n") == 1
     assert not Path("runs").exists()
+
+
+STUDY = 'objectives = ["rosenbrock"]\nstrategies = ["random", "ga"]\nseeds = 3\ntrials = 6\n[set]\ndimensions = 3\n'
+
+
+@pytest.mark.parametrize("text", [STUDY, "\ufeff" + STUDY.replace("\n", "\r\n").replace("seeds", "Seeds")])
+def test_a_study_file_equals_its_flags_and_a_study_can_grow_to_the_same(hpo, text):
+    Path("plans").mkdir()
+    Path("plans/study.toml").write_bytes(text.encode())
+    hpo("compare plans/study.toml --out whole --workers 1")
+    hpo("compare rosenbrock --set dimensions=3 -s random --seeds 2 --trials 6 --out grown --workers 1")
+    before = Path("grown/trials.csv").read_text().splitlines()
+    assert "Did you mean" in hpo("resume grown -s ga,populaton=3", status=2)
+    assert "from 2" in hpo("resume grown -s ga,population=0", status=2)
+    hpo("resume grown -s ga --seeds 3 --workers 1")
+    assert rows("grown/trials.csv") == rows("whole/trials.csv")
+    assert Path("grown/trials.csv").read_text().splitlines()[: len(before)] == before  # the same timings too
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("trials", "trails", "'trails'. Did you mean 'trials'"),
+        ("seeds = 3", 'seeds = "3"', "'seeds' must be a whole number"),
+        ("trials = 6", "trials = 0", "trials must be"),
+        ("dimensions", "dimension", "Did you mean 'dimensions'"),
+        ('objectives = ["rosenbrock"]', "", "needs the key 'objectives'"),
+        ("seeds = 3", "seeds = ", "line 3"),
+    ],
+)
+def test_a_mistake_in_a_study_file_names_the_key(hpo, old, new, cause):
+    Path("study.toml").write_text(STUDY.replace(old, new))
+    assert cause in hpo("compare study.toml", status=2)
+
+
+def test_goals_limits_and_starts_are_in_the_printed_command(hpo):
+    flags = """--goal cost=minimize --limit 'cost<1.9' --start '{"n": 2}' --trials 12"""
+    printed = hpo(f"run {TOYS}:Model {flags} --workers 1")
+    hpo(printed.partition("Repeat with: hpo ")[2].splitlines()[0] + " --workers 1")
+    assert rows("runs/Model-1/pareto.csv") == rows("runs/Model-2/pareto.csv")
+    assert rows("runs/Model-1/trials.csv")[0]["param_n"] == "2"

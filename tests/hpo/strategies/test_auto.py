@@ -1,0 +1,117 @@
+"""`auto` and its model, and the rows that it is compared with."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from scipy import integrate, optimize, stats
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, DotProduct, Matern
+
+import hpo
+from hpo.strategies.gaussian_process import GaussianProcess, log_expected_improvement
+from hpo.strategies.rungs import rungs
+
+SQUARE = hpo.Space(x=hpo.Float(0, 1), y=hpo.Float(0, 1))
+
+
+def bowl(config):
+    return (config["x"] - 0.2) ** 2 + (config["y"] - 0.7) ** 2
+
+
+class Curve:
+    def __init__(self, config, seed):
+        self.config, self.epoch = config, 0
+
+    def step(self):
+        self.epoch += 1
+        return bowl(self.config) + 1 / self.epoch
+
+
+def test_the_models_gradient_is_its_finite_difference():
+    rng, model = np.random.default_rng(0), GaussianProcess(np.array([0, 1, 2, 2]))
+    y = rng.normal(size=20)
+    model.fit(rng.random((20, 5)), rng.integers(8, size=20), y, tune=False)
+    settings = model._prior + rng.normal(0, 0.5, len(model._prior))
+    numeric = optimize.approx_fprime(settings, lambda s: model.surprise(s, y)[0], 1e-6)
+    assert model.surprise(settings, y)[1] == pytest.approx(numeric, rel=1e-3, abs=1e-3)
+
+
+def test_the_model_predicts_as_scikit_learn_does():
+    rng, model = np.random.default_rng(0), GaussianProcess(np.arange(2))
+    x, new, y = rng.random((15, 2)), rng.random((5, 2)), rng.normal(size=15)
+    model.fit(np.c_[x, np.full(15, 0.5)], np.arange(15), y, tune=True)
+    *lengths, _, matern, linear, own, noise = np.exp(model._settings)
+    kernel = matern * Matern(lengths, nu=2.5) + 2 * linear * DotProduct(0, "fixed") + ConstantKernel(1)
+    peer = GaussianProcessRegressor(kernel, alpha=own + noise + 1e-6, optimizer=None).fit(x - 0.5, y)
+    mean, deviation = peer.predict(new - 0.5, return_std=True)
+    assert np.allclose(model.predict(np.c_[new, np.full(5, 0.5)]), (mean, np.sqrt(deviation**2 + own)))
+
+
+@pytest.mark.parametrize("mean", [-3, 0, 1.9, 2.1, 12])
+def test_expected_improvement_is_its_integral(mean):
+    expected = integrate.quad(lambda v: -v * stats.norm.pdf(v, mean, 2), -40, 0, epsabs=0)[0]
+    assert log_expected_improvement(np.array([mean]), np.array([2]), 0)[0] == pytest.approx(math.log(expected))
+
+
+@pytest.mark.parametrize("parallel", [1, 4])
+def test_auto_is_the_default_and_finds_branins_optimum(parallel):
+    run = hpo.optimize("branin", trials=50, parallel=parallel)
+    assert (run.strategy, len(run.trials)) == ("auto", 50)
+    assert run.best.value < 0.397887 + 0.05
+
+
+@pytest.mark.parametrize("budget", [{"steps": 150}, {"cost": 150}, {"trials": 5}, {"trials": 25}])
+@pytest.mark.parametrize("parallel", [1, 4])
+def test_auto_pauses_most_trials_and_finishes_its_favourite(budget, parallel):
+    run = hpo.optimize(Curve, SQUARE, max_steps=27, parallel=parallel, **budget)
+    assert run.best.steps == 27 and run.steps < 0.7 * 27 * len(run.trials)
+    assert bowl(run.best.config) < (0.15 if budget.get("trials") == 5 else 0.02)
+
+
+def test_auto_prefers_the_cheaper_of_equally_good_configurations():
+    class Sized:
+        space, max_steps, start = hpo.Space(SQUARE, size=hpo.Float(1, 100, log=True)), 9, Curve
+
+        def cost(self, config):
+            return config["size"]
+
+    run = hpo.optimize(Sized(), cost=600)
+    assert run.cost / run.steps < 99 / math.log(100) / 3  # a third of the mean cost of a step
+
+
+def test_auto_takes_the_number_of_steps_from_a_parameter():
+    run = hpo.optimize(Curve, hpo.Space(SQUARE, epochs=hpo.Int(3, 30)), max_steps="epochs", steps=200)
+    assert run.best.steps > 20 and all(trial.steps <= trial.config["epochs"] for trial in run.trials)
+
+
+def test_auto_spends_a_long_run_on_new_points():
+    run = hpo.optimize("hartmann6", trials=220)
+    assert (len(run.trials), run.repeats) == (220, 0) and run.best.value < -3.15
+
+
+def test_halving_promotes_the_top_third_of_each_rung():
+    assert rungs(52) == [2, 6, 17, 52]
+    run = hpo.optimize(Curve, SQUARE, strategy="halving,base=ga,population=6", max_steps=9, trials=54)
+    by_loss = sorted(run.trials, key=lambda trial: bowl(trial.config))
+    assert {trial.steps for trial in run.trials} == {1, 3, 9}
+    assert min(trial.steps for trial in by_loss[:18]) >= 3 and run.best.steps == 9
+
+
+def test_a_grid_is_the_product_of_its_levels():
+    space = hpo.Space(x=hpo.Float(0, 1), n=hpo.Int(1, 2), c=hpo.Categorical(list("abcd")))
+    run = hpo.optimize(lambda config: 0, space, strategy="grid,levels=3")
+    assert sorted(tuple(t.config.values()) for t in run.trials) == list(itertools.product([0, 0.5, 1], [1, 2], "abcd"))
+    refined = hpo.optimize(bowl, SQUARE, strategy="grid", trials=10)
+    assert {(t.config["x"], t.config["y"]) for t in refined.trials[:9]} == set(itertools.product([0, 0.5, 1], repeat=2))
+
+
+def test_sobol_points_fill_every_cell():
+    run = hpo.optimize(bowl, SQUARE, strategy="sobol", trials=16)
+    assert len({(int(4 * t.config["x"]), int(4 * t.config["y"])) for t in run.trials}) == 16
+
+
+@pytest.mark.parametrize(("strategy", "trials"), [("cmaes", 150), ("gp", 16)])
+def test_it_closes_in_on_a_bowl(strategy, trials):
+    assert hpo.optimize(bowl, SQUARE, strategy=strategy, trials=trials).best.value < 0.05 / trials
