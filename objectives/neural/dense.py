@@ -22,6 +22,8 @@ class DenseLayer:
         self._dx = self._x[:0] if dx is None else dx.reshape(rows, -1)
         self.y, self.dy = staggered(rows, outputs, LANES), staggered(rows, outputs, LANES)
         self.weight_shape = (outputs, self._x.shape[1], LANES)
+        # A first layer passes nothing back in whole blocks, so it can skip its input's padding.
+        self._inputs = slice(before.channels if dx is None else None)
         self._transposed = aligned(outputs * LANES, LANES)
         self._scale = 1.0
 
@@ -36,7 +38,7 @@ class DenseLayer:
 
     def forward(self, rows: int, weight: np.ndarray, bias: np.ndarray, rng: np.random.Generator | None) -> None:
         y = self.y[:rows]
-        _forward(self._x, weight, bias, self.spec.relu, y)
+        _forward(self._x[:, self._inputs], weight[:, self._inputs], bias, self.spec.relu, y)
         self._scale = 1.0
         if rng is not None and self.spec.dropout:
             self._scale = 1 / (1 - self.spec.dropout)
@@ -46,7 +48,8 @@ class DenseLayer:
     def backward(self, rows: int, weight: np.ndarray, dweight: np.ndarray, dbias: np.ndarray) -> None:
         dy = self.dy[:rows]
         _gate(self.y, self.spec.relu, self._scale, dy, dbias)
-        _backward(self._x[:rows], weight, dy, dy.reshape(rows, -1), self._transposed, dweight, self._dx[:rows])
+        x, flat_dy = self._x[:rows, self._inputs], dy.reshape(rows, -1)[:, : self.spec.width]
+        _backward(x, weight, dy, flat_dy, self._transposed, dweight[:, self._inputs], self._dx[:rows])
 
 
 @kernel(array(2), array(3), array(2), types.boolean, array(3))
@@ -104,4 +107,4 @@ def _backward(
     for start in range(0, dx.shape[1] if len(dx) else 0, LANES):
         for block in range(len(weight)):
             transpose(weight[block, start:], transposed[block * LANES :])
-        multiply(flat_dy, transposed, dx[:, start:], False)
+        multiply(flat_dy, transposed[: flat_dy.shape[1]], dx[:, start:], False)
