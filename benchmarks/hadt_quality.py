@@ -67,10 +67,12 @@ def single_trees(splits):
     return trees[0].score(test.x, test.y), best.score(test.x, test.y)
 
 
-def main(rows, trials, epochs, seed):
+def main(rows, trials, epochs, seed, only):
     print("Test accuracy, %\n\n| Table | Task | Test rows | Tree | Tuned tree | A3C branch | A3C tuned | hadt |")
     print("|---" * 8 + "|")
     for name, options in tables(Path(os.environ["HPO_DATA_DIR"])):
+        if only not in f"{name}, {options['task']}":
+            continue
         hybrid, alone = (kind(**options, rows=rows, max_epochs=epochs) for kind in (Scored, Alone))
         for objective in (hybrid, alone):
             hpo.optimize(objective, strategy="tpe", trials=trials, seed=seed)
@@ -85,4 +87,5 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=15)
     parser.add_argument("--epochs", type=int, default=25, help="the most epochs of a trial")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="part of a table's name and task")
     main(**vars(parser.parse_args()))

@@ -4,7 +4,7 @@
 
 PYTHON has tensorflow-cpu, keras and this project. Both sides grow five trees on the same folds, start from the
 same weights, and train and validate for the same epochs, taking turns. Times are process CPU seconds, without
-imports, tracing or compilation. Keras gets the faster of graph mode and XLA, and its best batch for predicting.
+imports, tracing or compilation. Keras predicts by the faster of graph mode and XLA, at its best batch size.
 """
 
 import argparse
@@ -108,8 +108,8 @@ class Peer:
 
         signature = [rows(len(self.branches.network)), rows(classes), tf.TensorSpec([None], tf.int32)]
         self.epoch = epoch.get_concrete_function(*signature)
-        self.forward = tf.function(forward, signature[:2], jit_compile=xla)
-        self.prediction_batch = 2048
+        self.forwards = [tf.function(forward, signature[:2], jit_compile=jit) for jit in (False, True)]
+        self.forward, self.prediction_batch = self.forwards[0], 2048
 
     def grow(self, fold):
         splits = self.objective.splits
@@ -142,21 +142,11 @@ class Peer:
         return np.concatenate([self.forward(x[i : i + size], votes[i : i + size])[0] for i in range(0, len(x), size)])
 
 
-def probe(peer):
-    """The seconds of eight batches of zeros."""
-    rows, classes = 8 * peer.config["batch_size"], len(peer.objective.splits.classes)
-    inputs = tf.zeros((rows, len(peer.branches.network))), tf.zeros((rows, classes)), tf.zeros(rows, tf.int32)
-    return least_seconds(peer.epoch, *inputs, repeats=2)
-
-
-def main(task, epochs):
+def main(task, epochs, xla):
     Hadt(data="digits").start({}).step()  # loads the compiled kernels
     objective = Hadt(data="nsl-kdd", split="random", task=task)
     splits, trainer, rule = objective.splits, objective.start({}), objective.default_config["feature_split"]
-    modes = [Peer(objective, trainer, xla) for xla in (False, True)]
-    probes = [probe(mode) for mode in modes]
-    print(f"Keras, seconds for eight batches: graph {probes[0]:.3f}, XLA {probes[1]:.3f}")
-    peer = Peer(objective, trainer, xla=probes[1] < probes[0])  # untouched by the probe
+    peer = Peer(objective, trainer, xla)
 
     ours, theirs = Counter(), Counter()
     ours["Trees, s"] = seconds(objective.trees, rule)
@@ -169,14 +159,11 @@ def main(task, epochs):
     ours["Training, s"], theirs["Training, s"] = ours.total(), theirs.total()
 
     x, name = np.array(splits.test.x), "Prediction, µs a row"
-    for mode in modes:
-        mode.trees = peer.trees
-        mode.shared.set_weights(peer.shared.get_weights())
-        mode.fusion.set_weights(peer.fusion.get_weights())
     ours[name] = theirs[name] = np.inf
-    for mode in modes:
-        for mode.prediction_batch in (512, 2048, 8192, len(x)):
-            theirs[name] = min(theirs[name], least_seconds(mode.predict, x) / len(x) * 1e6)
+    for forward in peer.forwards:
+        for size in (512, 2048, 8192):
+            peer.forward, peer.prediction_batch = forward, size
+            theirs[name] = min(theirs[name], least_seconds(peer.predict, x) / len(x) * 1e6)
             ours[name] = min(ours[name], least_seconds(trainer.predict, x) / len(x) * 1e6)
 
     print(f"{task}: {len(splits.train.y):,} training rows, {epochs} epochs, {len(x):,} test rows\n")
@@ -191,4 +178,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--task", choices=["binary", "multiclass"], default="binary")
     parser.add_argument("--epochs", type=int, default=50)
+    parser.add_argument("--xla", action="store_true", help="Keras trains by XLA, not in graph mode")
     main(**vars(parser.parse_args()))

@@ -9,7 +9,7 @@ from numba import types
 from objectives.cnn_dt.tree import LEAF, Tree
 from objectives.neural.simd import kernel
 
-_WALKERS = 256  # rows that go down a tree together
+_WALKERS = 128  # rows that go down the trees together, and stay in the cache meanwhile
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +22,20 @@ class Forest:
         """The mean over the trees of the class shares (rows, classes) in each row's leaf."""
         x, walkers = np.ascontiguousarray(x, np.float32), np.empty((3, _WALKERS), np.uint32)
         total = np.zeros((self.trees[0].counts.shape[1], len(x)), np.float32)
-        for table in self._tables:
-            _add_leaves(x, *table, walkers, total)
+        _add_leaves(x.ravel(), x.shape[1], *self._table, walkers, total)
         return (total / np.float32(len(self.trees))).T
 
     @cached_property
-    def _tables(self) -> list[tuple[np.ndarray, ...]]:
-        """Each tree as `_add_leaves` takes it."""
-        tables = []
-        for tree in self.trees:
-            leaf, shares = tree.left == LEAF, tree.counts / tree.counts.sum(axis=1, keepdims=True)
-            left = np.where(leaf, np.arange(len(leaf)), tree.left)
-            arrays = tree.feature.clip(0), np.where(leaf, np.inf, tree.threshold), left, shares
-            tables.append(tuple(map(np.ascontiguousarray, arrays, (np.uint32, np.float32) * 2)))
-        return tables
+    def _table(self) -> tuple[np.ndarray, ...]:
+        """All the trees' nodes in one run, as `_add_leaves` takes them."""
+        sizes = [len(tree.left) for tree in self.trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        fields = ((tree.feature, tree.threshold, tree.left, tree.counts) for tree in self.trees)
+        feature, threshold, left, counts = map(np.concatenate, zip(*fields, strict=True))
+        leaf, shares = left == LEAF, counts / counts.sum(axis=1, keepdims=True)
+        left = np.where(leaf, np.arange(len(leaf)), left + roots.repeat(sizes))
+        indices = (array.astype(np.uint32) for array in (roots, feature.clip(0), left))
+        return *indices, np.where(leaf, np.inf, threshold).astype(np.float32), shares.astype(np.float32)
 
 
 def cut(tree: Tree, depth: int) -> Tree:
@@ -53,48 +53,52 @@ def _packed(dimensions: int, dtype: types.Type) -> types.Array:
 
 
 @kernel(
-    _packed(2, types.float32),
-    _packed(1, types.uint32),
     _packed(1, types.float32),
-    _packed(1, types.uint32),
+    types.uint64,
+    *[_packed(1, types.uint32)] * 3,
+    _packed(1, types.float32),
     _packed(2, types.float32),
     types.uint32[:, ::1],
     types.float32[:, ::1],
 )
 def _add_leaves(
     x: np.ndarray,
+    width: int,
+    roots: np.ndarray,
     feature: np.ndarray,
-    threshold: np.ndarray,
     left: np.ndarray,
+    threshold: np.ndarray,
     shares: np.ndarray,
     walkers: np.ndarray,
     total: np.ndarray,
 ) -> None:
-    """Adds the shares (nodes, classes) of each row's leaf to total (classes, rows). `walkers` (3, any) is scratch.
+    """Adds the shares (nodes, classes) of each row's leaves to total (classes, rows), for x (rows * width).
 
-    A leaf always goes `left`, to itself. Many rows descend together, so that no step hangs on a branch, and
-    those at a leaf are let go every four levels. Unsigned indices spare Numba's test for negative ones.
+    A leaf always goes `left`, to itself. Many rows descend together in the scratch `walkers` (3, any), so that no
+    step hangs on a branch, and those at a leaf are let go every four levels. Unsigned indices spare Numba's
+    test for negative ones.
     """
     walking, nodes, leaves = walkers[0], walkers[1], walkers[2]
-    for start in range(0, len(x), len(nodes)):
-        rows = x[start : start + len(nodes)]
-        for i in range(len(rows)):
-            walking[i], nodes[i] = i, 0
-        count = np.uint64(len(rows))
-        while count:
-            for _ in range(2):
+    for start in range(0, total.shape[1], len(nodes)):
+        cells, rows = x[start * np.intp(width) :], min(len(nodes), total.shape[1] - start)
+        for root in roots:
+            for i in range(rows):
+                walking[i], nodes[i] = i, root
+            count = np.uint64(rows)
+            while count:
+                for _ in range(2):
+                    for i in range(count):
+                        first, node = walking[i] * width, np.uint64(nodes[i])
+                        for _ in range(2):
+                            node = left[node] + np.uint64(cells[first + feature[node]] > threshold[node])
+                        nodes[i] = node
+                kept = np.uint64(0)
                 for i in range(count):
-                    row, node = walking[i], np.uint64(nodes[i])
-                    for _ in range(2):
-                        node = left[node] + np.uint64(rows[row, feature[node]] > threshold[node])
-                    nodes[i] = node
-            kept = np.uint64(0)
-            for i in range(count):
-                row, node = walking[i], nodes[i]
-                leaves[row], walking[kept], nodes[kept] = node, row, node
-                kept += np.uint64(left[node] != node)
-            count = kept
-        for column in range(len(total)):
-            sums = total[column, start:]
-            for i in range(len(rows)):
-                sums[i] += shares[leaves[i], column]
+                    row, node = walking[i], nodes[i]
+                    leaves[row], walking[kept], nodes[kept] = node, row, node
+                    kept += np.uint64(left[node] != node)
+                count = kept
+            for column in range(len(total)):
+                sums = total[column, start:]
+                for i in range(rows):
+                    sums[i] += shares[leaves[i], column]

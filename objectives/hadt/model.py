@@ -11,7 +11,7 @@ from objectives.neural.architecture import Weights
 from objectives.neural.layout import LANES, aligned, odd_blocks
 from objectives.neural.simd import array, fill, if_greater, kernel, load, multiply, store
 
-_ROWS = 4096  # at a time, so that all the stages work in the cache
+_ROWS = 8192  # at a time
 _LEAST_LOGIT = -40  # below the greatest; less would only feed denormals to the fusion network
 
 

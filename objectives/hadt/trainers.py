@@ -50,9 +50,11 @@ class A3cTrainer:
         objective, splits = self.objective, self.objective.splits
         self.metrics = self._train()
         if not all(map(math.isfinite, self.metrics.values())):
+            self.metrics |= objective.measure(None, self._size())
             return math.nan
-        results = []
-        for prefix, output in self._validate().items():
+        outputs, results = self._validate(), []
+        self.metrics |= objective.measure(outputs[""], self._size())
+        for prefix, output in outputs.items():
             predictions = Predictions(output, splits.validation.y, splits.classes)
             score, loss = predictions.value(objective.metric), predictions.value("loss")
             self.metrics |= {prefix + objective.metric: score, prefix + "loss": loss}
@@ -74,6 +76,9 @@ class A3cTrainer:
     def _validate(self) -> dict[str, np.ndarray]:
         """Each network's probabilities for the validation rows, by the prefix of its metrics."""
         return {"": self.predict(self.objective.splits.validation.x)}
+
+    def _size(self) -> int:
+        return self.architecture.size
 
     def _checked(self, x: np.ndarray) -> np.ndarray:
         x, features = np.asarray(x), self.objective.splits.train.x.shape[1]
@@ -137,3 +142,8 @@ class HadtTrainer(A3cTrainer):
     def _validate(self) -> dict[str, np.ndarray]:
         model, x = self.model, np.asarray(self.objective.splits.validation.x)
         return {"": model.predict(x, self._votes[1]), "a3c_": model.predict_policy(x)}
+
+    def _size(self) -> int:
+        """The networks' weights and the trees' nodes."""
+        nodes = sum(len(tree.left) for tree in self.model.forest.trees)
+        return self.architecture.size + self.objective.fusion_architecture(self.config).size + nodes
