@@ -31,6 +31,8 @@ class Table:
     columns: dict[str, Column]
     labels: Column
     target: str
+    header: list[str]
+    """The first file's columns in its own order, dropped ones and the target included."""
     training: int
     """How many rows came from the training data. Those of a separate test file follow them."""
     layout: Layout | None
@@ -87,7 +89,7 @@ def clean(sources: Sources, options: DataOptions) -> Table:
     labels, merged = classify(rows.labels(), training, task, layout)
     dropped = {name: dropped[name] for name in first.columns if name in dropped}
     notes = [*_account(dropped, rows.skipped, columns, strays), *merged]
-    return Table(columns, labels, target, training, layout, dropped, notes)
+    return Table(columns, labels, target, first.columns, training, layout, dropped, notes)
 
 
 def encoded_batches(encoder: Encoder, data: Any) -> Iterator[np.ndarray]:

@@ -40,6 +40,11 @@ class Splits:
     unseen_classes: list[str]
     """Classes that only test rows have. Their codes follow those of `classes`."""
     encoder: Encoder
+    kind: str
+    """It is "official" if the test rows are a file of their own, and else "random" or "pooled"."""
+    header: list[str]
+    """The table's own columns, in order, `target` included."""
+    target: str
     fingerprint: str
     notes: list[str]
 
@@ -125,6 +130,9 @@ def _write(folder: Path, sources: Sources, options: DataOptions, recipe: Recipe)
         "classes": [names[code] for code in seen],
         "unseen_classes": [names[code] for code in unseen],
         "encoder": encoder.to_dict(),
+        "kind": division.kind,
+        "header": table.header,
+        "target": table.target,
         "fingerprint": cache.text_hash(table.fingerprint(ordered=True), _settings(options, recipe), order),
         "notes": [*division.notes, target, *table.notes, *notes],
     }

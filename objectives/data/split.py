@@ -17,6 +17,7 @@ class Division:
     train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
+    kind: str
     notes: list[str]
 
 
@@ -61,7 +62,7 @@ def divide(hashes: np.ndarray, labels: np.ndarray, training: int, options: DataO
     side = np.zeros(pool, np.int8)
     for code, name in ((2, "test"), (1, "validation"))[official:]:
         share = SHARES[name] / (1 if name == "test" else 1 - SHARES["test"])
-        staying = _sample(strata[leaders], len(leaders) - max(1, round(share * len(leaders))), rng)
+        staying = sample(strata[leaders], len(leaders) - max(1, round(share * len(leaders))), rng)
         side[leaders[~staying]] = code
         leaders = leaders[staying]
     train, validation, test = (rows[side[groups] == code] for code in range(3))
@@ -78,15 +79,15 @@ def divide(hashes: np.ndarray, labels: np.ndarray, training: int, options: DataO
     if options.rows and options.rows < (classes := len(np.unique(labels[train]))):
         raise UsageError(f"rows={options.rows} is too few for {classes} classes. Raise it.")
     if options.rows:
-        train = train[_sample(labels[train], options.rows, rng)]
+        train = train[sample(labels[train], options.rows, rng)]
     if cap := options.validation_rows or (options.rows or 0) // 2:
-        validation = validation[_sample(labels[validation], cap, rng)]
+        validation = validation[sample(labels[validation], cap, rng)]
     kind = "official" if official else "pooled" if training < len(labels) else "random"
     counts = f"{len(train):,} training, {len(validation):,} validation and {len(test):,} test rows"
-    return Division(train, validation, test, [f"Split: {kind}, with {counts}.", *notes])
+    return Division(train, validation, test, kind, [f"Split: {kind}, with {counts}.", *notes])
 
 
-def _sample(strata: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+def sample(strata: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     """A mask of `size` random rows in the strata's proportions; more if that would leave a stratum out."""
     counts = np.bincount(strata)
     if size >= len(strata):

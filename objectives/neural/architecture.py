@@ -74,6 +74,11 @@ class Architecture:
             for layer, before, _ in self.layers()
         ]
 
+    @property
+    def size(self) -> int:
+        """How many weights it has, biases included."""
+        return sum(math.prod(shape) + shape[0] for shape in self.weight_shapes())
+
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         """Glorot-uniform weights and zero biases, as in Keras."""
         weights = []

@@ -44,9 +44,9 @@ class Trainer:
         """The validation score after one more epoch, or NaN if training diverged."""
         splits = self.objective.splits
         loss = self.model.train_epoch(splits.train.x, splits.train.y, self.rng)
-        score = self.objective.score(self.predict(splits.validation.x)) if math.isfinite(loss) else math.nan
-        self.metrics = {self.objective.metric: score, "train_loss": loss}
-        return score
+        outputs = self.predict(splits.validation.x) if math.isfinite(loss) else None
+        self.metrics = self.objective.measure(outputs, self.architecture.size) | {"train_loss": loss}
+        return self.metrics[self.objective.metric]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """Probabilities (rows, classes) for encoded rows (rows, features)."""

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, precision_score, recall_score
+from sklearn.tree import DecisionTreeClassifier
 
 from objectives.table import TableObjective
 from searchspaces.errors import UsageError
@@ -48,3 +49,52 @@ def test_a_worker_gets_the_arrays_without_the_dataframe_or_its_libraries():
     )
     printed = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(objective), text=False)
     assert printed.strip() == b"(35, 1) set()"
+
+
+def test_the_baselines_are_the_commonest_class_and_a_default_tree():
+    objective = TableObjective(data="digits")
+    train, test, found = objective.splits.train, objective.splits.test, objective.baselines()
+    tree = DecisionTreeClassifier(random_state=0).fit(train.x, train.y)
+    assert found["plain tree"] == objective.test(SimpleNamespace(predict=tree.predict_proba))
+    assert found["majority class"]["accuracy"] == np.mean(test.y == np.bincount(train.y).argmax())
+
+
+def test_a_steps_metrics_are_scikit_learns_and_nan_once_training_diverges():
+    rng = np.random.default_rng(0)
+    objective = TableObjective(data=(rng.random((400, 2)), rng.integers(0, 2, 400)), metric="kappa")
+    truth = objective.splits.validation.y
+    guess = rng.integers(0, 2, len(truth))
+    found = objective.measure(np.eye(2)[guess], 7)
+    expected = {
+        "kappa": objective.score(np.eye(2)[guess]),
+        "accuracy": np.mean(guess == truth),
+        "f1": f1_score(truth, guess, average="weighted"),
+        "f1_macro": f1_score(truth, guess, average="macro"),
+        "false_positive_rate": guess[truth == 0].mean(),
+        "detection_rate": guess[truth == 1].mean(),
+        "precision": precision_score(truth, guess, average="weighted"),
+        "recall": recall_score(truth, guess, average="weighted"),
+        "model_size": 7,
+    }
+    assert found == pytest.approx(expected)
+    assert objective.measure(None, 7) == pytest.approx(dict.fromkeys(found, np.nan) | {"model_size": 7}, nan_ok=True)
+
+
+def test_a_step_leaves_out_the_metrics_that_the_validation_rows_cannot_give():
+    objective = TableObjective(data=(np.random.default_rng(0).random((50, 2)), np.arange(50) == 0))
+    found = objective.measure(np.eye(2)[objective.splits.validation.y], 1)
+    assert "detection_rate" not in found and found["false_positive_rate"] == 0
+
+
+def test_the_test_note_names_the_split():
+    rng = np.random.default_rng(0)
+    first, second = ((rng.random((60, 2)), rng.integers(0, 2, 60)) for _ in range(2))
+    assert "random split" in TableObjective(data=first).test_note
+    assert "duplicates=keep" in TableObjective(data=first, duplicates="keep").test_note
+    assert "your own test file" in TableObjective(data=first, test_data=second).test_note
+    assert "pooled" in TableObjective(data=first, test_data=second, split="pooled").test_note
+
+
+def test_the_note_of_an_official_split_explains_its_lower_score(data_dir):
+    note = TableObjective(data="nsl-kdd", split="official", rows=100).test_note
+    assert "official" in note and "lower" in note
