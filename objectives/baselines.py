@@ -10,17 +10,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from objectives.data.encode import Recipe
-from objectives.table import TableObjective
+from objectives.table import Model, ModelTrainer, TableObjective
 from searchspaces.errors import UsageError, unknown
 from searchspaces.parameters import Categorical, Float, Int
 from searchspaces.space import Config, Space
 
 
-class Trainer:
+class Trainer(ModelTrainer):
     """Holds a scikit-learn `model`, which keeps none of the training rows."""
 
     def __init__(self, objective: TableObjective, model: Any) -> None:
-        self.objective, self.model, self.classes = objective, model, len(objective.splits.classes)
+        self.objective, self.model = objective, model
+        self.metrics: dict[str, float] = {}
+        self._fitted: Model | None = None
 
     def step(self) -> float:
         from sklearn.dummy import DummyClassifier
@@ -34,25 +36,19 @@ class Trainer:
                 self.model.fit(train.x, train.y)
             except ValueError as error:  # the data is clean, so it is about a parameter
                 raise UsageError(str(error)) from error
-        return self.objective.score(self.predict(self.objective.splits.validation.x))
+        self._fitted = None
+        model, objective = self.fitted(), self.objective
+        self.metrics = objective.measure(model.predict(objective.splits.validation.x), model.size)
+        return self.metrics[objective.metric]
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        """Probabilities (rows, classes) for encoded rows (rows, features). A class not trained on gets 0."""
-        probabilities = np.zeros((len(x), self.classes))
-        if len(x):
-            with threadpool_limits(1):
-                probabilities[:, self.model.classes_] = _probabilities(self.model, x)
-        return probabilities
+    def fitted(self) -> Model:
+        from objectives.saved.estimators import convert  # loads Numba
 
+        self._fitted = self._fitted or convert(self.model, len(self.objective.splits.classes))
+        return self._fitted
 
-def _probabilities(model: Any, x: np.ndarray) -> np.ndarray:
-    """The model's own, or else the softmax of its margins."""
-    if hasattr(model, "predict_proba"):
-        return model.predict_proba(x)
-    from scipy.special import softmax
-
-    margins = model.decision_function(x)
-    return softmax(margins if margins.ndim == 2 else np.column_stack([np.zeros(len(x)), margins]), axis=1)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_fitted": None}
 
 
 @dataclass(kw_only=True, eq=False)

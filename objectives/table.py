@@ -2,7 +2,9 @@
 
 import math
 import os
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
@@ -34,6 +36,34 @@ _TEST_NOTES = {
 class Classifier(Protocol):
     def predict(self, x: np.ndarray) -> np.ndarray:
         """Probabilities (rows, classes) for encoded rows (rows, features)."""
+
+
+class Model(Classifier, Protocol):
+    """A fitted classifier made of plain arrays, which needs neither its trainer nor the data."""
+
+    @property
+    def size(self) -> int:
+        """Its weights plus its trees' nodes."""
+
+
+class ModelTrainer(ABC):
+    """A trainer that predicts by the very model that is saved, so that the two cannot differ."""
+
+    objective: "TableObjective"
+
+    @abstractmethod
+    def fitted(self) -> Model:
+        """The model as it stands."""
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """Probabilities (rows, classes) for encoded rows (rows, features)."""
+        return self.fitted().predict(self._checked(x))
+
+    def _checked(self, x: np.ndarray) -> np.ndarray:
+        x, features = np.asarray(x, np.float32), self.objective.splits.train.x.shape[1]
+        if x.shape[1:] != (features,):
+            raise UsageError(f"This model takes encoded rows of shape (rows, {features}), not {x.shape}.")
+        return x
 
 
 @dataclass(kw_only=True, eq=False)
@@ -82,6 +112,15 @@ class TableObjective(DataOptions):
     def test(self, trainer: Classifier) -> dict[str, Any]:
         """All metrics on the test split, with `classes`, `confusion_matrix`, `per_class` and `roc_curve`."""
         return self._report(trainer.predict(self.splits.test.x))
+
+    def save(self, trainer: Classifier, folder: str | Path) -> None:
+        """Writes a built-in model with its preprocessing, for `hpo.load_model`. For any other, override this."""
+        if isinstance(trainer, ModelTrainer):
+            from objectives.saved.detector import Detector
+
+            splits = self.splits
+            about = splits.encoder, splits.classes, splits.header, splits.target, [*self.notes, self.test_note]
+            Detector(trainer.fitted(), *about).save(Path(folder))
 
     def baselines(self) -> dict[str, dict[str, Any]]:
         """What `test` says of two models that need no search."""

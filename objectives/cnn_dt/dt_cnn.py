@@ -20,7 +20,7 @@ from searchspaces.randomness import derive_seed
 from searchspaces.space import Config, Space
 
 if TYPE_CHECKING:
-    from objectives.cnn_dt.selecting_trainer import SelectingTrainer
+    from objectives.neural.trainer import Trainer
 
 
 @dataclass(kw_only=True, eq=False)
@@ -47,12 +47,12 @@ class DtCnn(Cnn1d):
         settings, architecture = self._read(config)
         return epoch_seconds(architecture, settings.batch_size, len(self.splits.train.y), len(self.splits.validation.y))
 
-    def start(self, config: Config, seed: int = 0) -> "SelectingTrainer":
-        from objectives.cnn_dt.selecting_trainer import SelectingTrainer  # loads Numba
+    def start(self, config: Config, seed: int = 0) -> "Trainer":
+        from objectives.neural.trainer import Trainer  # loads Numba
 
         settings, architecture = self._read(config)
         columns = np.sort(self._ranking.current()[: architecture.features])
-        return SelectingTrainer(self, columns, architecture, settings, seed)
+        return Trainer(self, architecture, settings.batch_size, settings.learning_rate, seed, self.device, columns)
 
     def _read(self, config: Config) -> tuple[Settings, Architecture]:
         network, width = dict(config), len(self.splits.features)

@@ -1,16 +1,15 @@
 """One trial of CNN-DT."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from objectives.cnn_dt.bins import bin_edges, to_bins
 from objectives.cnn_dt.convolutions import Convolutions, Pooling, output_size
 from objectives.cnn_dt.forward import feature_blocks
-from objectives.cnn_dt.tree import Tree, grow
-from objectives.metrics import Predictions
-from searchspaces.errors import UsageError
+from objectives.cnn_dt.model import CnnDtModel
+from objectives.table import ModelTrainer
+from objectives.trees.bins import bin_edges, to_bins
+from objectives.trees.tree import Tree, grow
 
 if TYPE_CHECKING:
     from objectives.cnn_dt.objective import CnnDt
@@ -19,9 +18,10 @@ SAMPLE_ROWS = 4096
 """The bins' edges come from at most this many training rows."""
 
 
-class Trainer:
+class Trainer(ModelTrainer):
     """Its one step grows `tree` on the features that `convolutions` and `pooling` give: these are the model."""
 
+    objective: "CnnDt"
     tree: Tree
     observation: np.ndarray
     """The training rows' mean feature vector."""
@@ -41,22 +41,16 @@ class Trainer:
             total += np.einsum("r,rf", weights[rows], block)
         self.observation = total / copies.sum()
         self.tree = grow(bins, edges, y, copies, len(classes), objective.tree_depth)
-        predictions = Predictions(self.predict(validation.x), validation.y, classes)
-        self.metrics = {metric: predictions.value(metric) for metric in ("accuracy", "f1", objective.metric)}
+        model = self.fitted()
+        self.metrics = objective.measure(model.predict(validation.x), model.size)
         return self.metrics[objective.metric]
+
+    def fitted(self) -> CnnDtModel:
+        return CnnDtModel(self.convolutions, self.pooling, self.tree)
 
     def features(self, x: np.ndarray) -> np.ndarray:
         """What the tree reads, (rows, outputs), for encoded rows (rows, features)."""
-        return self._map(x, output_size(self.convolutions.features), np.float32, lambda block: block)
-
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        """Probabilities (rows, classes) for encoded rows (rows, features)."""
-        return self._map(x, self.tree.counts.shape[1], np.float64, self.tree.predict)
-
-    def _map(self, x: np.ndarray, width: int, dtype: type, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        if np.shape(x)[1:] != (features := self.convolutions.features,):
-            raise UsageError(f"This model takes encoded rows of shape (rows, {features}), not {np.shape(x)}.")
-        result: np.ndarray = np.empty((len(x), width), dtype)
-        for rows, block in feature_blocks(self.convolutions, self.pooling, x):
-            result[rows] = function(block)
+        result = np.empty((len(x), output_size(self.convolutions.features)), np.float32)
+        for rows, block in feature_blocks(self.convolutions, self.pooling, self._checked(x)):
+            result[rows] = block
         return result

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,9 +14,8 @@ from objectives.data.cache import text_hash
 from objectives.data.cells import Cells, words
 from objectives.data.columns import Column
 from objectives.data.declarations import Layout, layouts, recognise
-from objectives.data.encode import Encoder
 from objectives.data.labels import classify, tidy
-from objectives.data.locate import Sources, items
+from objectives.data.locate import Sources
 from objectives.data.names import USUAL_TARGETS, Names, some
 from objectives.data.options import DataOptions
 from objectives.data.read import Part, parts
@@ -92,23 +90,6 @@ def clean(sources: Sources, options: DataOptions) -> Table:
     return Table(columns, labels, target, first.columns, training, layout, dropped, notes)
 
 
-def encoded_batches(encoder: Encoder, data: Any) -> Iterator[np.ndarray]:
-    """The rows of a file, folder or DataFrame as a model's inputs: in order, and in bounded memory.
-
-    Columns may come in any order, and those that the encoder does not read are ignored.
-    """
-    numeric = encoder.inputs()
-    for part in parts(items(data), [name for name in numeric if not name.isdigit()]):
-        found = _find(part, numeric)
-        for batch in part.batches(()):
-            columns = {}
-            for name, theirs in found.items():
-                cells = Cells()
-                cells.add(batch[theirs], part.decimal)
-                columns[name] = cells.column(numeric[name])
-            yield encoder.transform(columns, np.arange(batch.height))
-
-
 def _target(part: Part, layout: Layout | None, named: str | None, task: str | None) -> tuple[str, str | None]:
     """The label column, and the task: binary for an intrusion set unless a finer label is named."""
     names = Names(part.columns)
@@ -142,7 +123,8 @@ def _known_drops(part: Part, layout: Layout | None) -> dict[str, str]:
     return dropped
 
 
-def _find(part: Part, wanted: Iterable[str]) -> dict[str, str]:
+def find_columns(part: Part, wanted: Iterable[str]) -> dict[str, str]:
+    """The part's own spelling of each of the `wanted` names."""
     names = Names(part.columns)
     found = {name: names.find(name) or "" for name in wanted}
     if absent := [repr(name) for name, theirs in found.items() if not theirs]:
@@ -170,8 +152,8 @@ class _Rows:
     def read(self, tables: Iterable[Part]) -> None:
         before, names = self.count, []
         for part in tables:
-            label, found = self._label_column(part), _find(part, self.cells)
-            for batch in part.batches([label]):
+            label, found = self._label_column(part), find_columns(part, self.cells)
+            for batch in part.batches([label], False):
                 labelled = self._add_labels(batch[label])
                 limits.check_shape(part.name, self.count, len(found))
                 batch = batch if labelled.all() else batch.filter(labelled)
@@ -193,7 +175,7 @@ class _Rows:
         """Files of one layout may name their label differently: 'label' in one, 'class' in the next."""
         layout, target = self._layout, self._target
         aliases = layout.binary if layout and layout.binary == layout.multiclass else ()
-        return part.target or Names(part.columns).find(target, *aliases) or _find(part, [target])[target]
+        return part.target or Names(part.columns).find(target, *aliases) or find_columns(part, [target])[target]
 
     def _add_labels(self, cells: pl.Series) -> np.ndarray:
         """Keep the labels, and return which rows have one."""

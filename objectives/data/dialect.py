@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from statistics import median_high
 
 from objectives.data.cells import MISSING
@@ -108,7 +108,7 @@ def _header(rows: dict[int, list[str]], expected: set[str]) -> tuple[list[str] |
     numeric = [i for i, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) >= len(cells)]
 
     def is_words(row: list[str]) -> bool:
-        cells = [row[i] for i in numeric if i < len(row) and row[i].casefold() not in MISSING]
+        cells = [row[i] for i in numeric if i < len(row) and row[i].strip("-").casefold() not in MISSING]
         return 2 * sum(map(_is_number, cells)) < len(cells)
 
     def is_named(row: list[str]) -> bool:
@@ -124,8 +124,9 @@ def _header(rows: dict[int, list[str]], expected: set[str]) -> tuple[list[str] |
         if numeric and not is_words(rows[at]) and not (numbered and width > 2):
             return None, next(line for line, row in wide.items() if line == at or filled[line] > 2)
     # A row of units may follow the header. One stray word in the only numeric column is not such a row.
-    following = (line for line in rows if line > at and not (len(numeric) > 2 and is_words(rows[line])))
-    return rows[at], next(following, at + 1 + "".join(rows[at]).count("\n"))
+    units = takewhile(lambda line: len(numeric) > 2 and is_words(rows[line]), (line for line in rows if line > at))
+    last = max(units, default=at)
+    return rows[at], last + 1 + "".join(rows[last]).count("\n")
 
 
 def _is_number(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """A fitted encoder: plain data that turns cleaned columns into a model's float32 inputs."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -53,6 +54,10 @@ class Feature:
             np.copysign(np.log(size, out=size), values, out=values)
         return values
 
+    def expand(self, value: float) -> float:
+        """The number whose `value` this is."""
+        return (math.copysign(math.expm1(abs(value)), value) if self.log else value) * self.unit + self.shift
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -79,7 +84,7 @@ class Encoder:
     def blocks(self, columns: Mapping[str, Column], rows: np.ndarray) -> Iterator[np.ndarray]:
         """The same, a few thousand rows at a time and in Fortran order."""
         folded = {name: [*map(fold, columns[name].categories or ())] for name in self.inputs()}
-        lookups = [self._lookup(feature, folded[feature.columns[0]]) for feature in self.features]
+        lookups = [self.lookup(feature, folded[feature.columns[0]]) for feature in self.features]
         low, high = (0, 1) if self.recipe == "unit" else (-BOUND, BOUND)
         # Not a power of two, at which all features' rows would compete for one part of the cache.
         step = min(2**13, 2**24 // len(self.features)) + 16
@@ -103,7 +108,7 @@ class Encoder:
                     out[np.isnan(out)] = fill
             yield block.T
 
-    def _lookup(self, feature: Feature, categories: list[str]) -> np.ndarray | None:
+    def lookup(self, feature: Feature, categories: list[str]) -> np.ndarray | None:
         """The feature's value for each of its column's folded `categories`."""
         if feature.kind == "number":
             return None

@@ -44,8 +44,8 @@ class Part:
 
     name: str
     columns: list[str]
-    batches: Callable[[Collection[str]], Iterator[pl.DataFrame]]
-    """Takes the columns that must stay as they are written."""
+    batches: Callable[[Collection[str], bool], Iterator[pl.DataFrame]]
+    """Takes the columns that must stay as they are written, and whether to keep rows whose cells are all empty."""
     decimal: str = "."
     target: str | None = None
     """The column that holds `y`, in a pair `(x, y)`."""
@@ -153,7 +153,7 @@ def _typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target: str 
     columns = _columns(head.columns, [[str(cell) for cell in row] for row in head.rows()], known)
     table = table.rename(dict(zip(head.columns, columns, strict=True)))
 
-    def batches(_: Collection[str]) -> Iterator[pl.DataFrame]:
+    def batches(verbatim: Collection[str], keep_empty: bool) -> Iterator[pl.DataFrame]:
         step = max(BATCH_CELLS // head.width, 1024)
         try:
             yield from table.collect_batches(chunk_size=step)
@@ -177,7 +177,7 @@ def _text(name: str, stream: IO[bytes], size: int, expected: Collection[str], kn
     body = b"".join(first.split(b"\n", dialect.skip)[dialect.skip :])
     skipped = Counter({"title or comment": dialect.titles})
 
-    def batches(verbatim: Collection[str]) -> Iterator[pl.DataFrame]:
+    def batches(verbatim: Collection[str], keep_empty: bool) -> Iterator[pl.DataFrame]:
         sample = zip(columns, *dialect.rows, strict=True)
         plain = {name for name, *cells in sample if _all_numbers(cells, dialect.decimal or ".")}
         schema = {name: pl.Float64 if name in plain and name not in verbatim else pl.String for name in columns}
@@ -185,7 +185,11 @@ def _text(name: str, stream: IO[bytes], size: int, expected: Collection[str], kn
         for block in _whole_rows(name, chain([body], blocks), dialect):
             batch = _parse(name, block, line, dialect, schema)
             line += block.count(b"\n") if dialect.quote.encode() in block else batch.height
-            yield _only_data(batch, dialect, skipped)
+            if keep_empty and _only_data(batch, dialect, Counter(), False).height < batch.height:
+                # Once parsed, a blank line or a footer looks just like a row of empty cells.
+                block = _with_separators(block, dialect, skipped)
+                batch = _parse(name, block, line, dialect, schema) if block else batch.clear()
+            yield _only_data(batch, dialect, skipped, keep_empty)
 
     return Part(name, columns, batches, dialect.decimal, None, columns[-1] if dialect.comment else None, skipped)
 
@@ -284,12 +288,25 @@ def _parse_irregular(name: str, block: bytes, line: int, dialect: Dialect, colum
     return pl.DataFrame(rows, schema=dict.fromkeys(columns, pl.String), orient="row")
 
 
-def _only_data(batch: pl.DataFrame, dialect: Dialect, skipped: Counter[str]) -> pl.DataFrame:
+def _with_separators(block: bytes, dialect: Dialect, skipped: Counter[str]) -> bytes:
+    """`block` without the lines that hold no separator."""
+    quote, separator = (re.escape(mark.encode()) for mark in (dialect.quote, dialect.separator))
+    cell = rb"(?<![^%s\n ])(?:%s[^%s]*%s)+" % (separator, quote, quote, quote) if _quoted(block, dialect) else b"(?!)"
+
+    def sift(match: re.Match[bytes]) -> bytes:
+        if match[1] and match[1].strip():
+            skipped["title or comment"] += 1
+        return match[2] or b""
+
+    return re.sub(rb"(?m)^((?:%s|[^%s\n])*+\n)|((?:%s|[^%s\n]++|.)*+\n)" % (cell, separator, cell, quote), sift, block)
+
+
+def _only_data(batch: pl.DataFrame, dialect: Dialect, skipped: Counter[str], keep_empty: bool) -> pl.DataFrame:
     """`batch` without blank rows, remarks and further copies of the header."""
     if any(cells.dtype == pl.Float64 and not cells.has_nulls() for cells in batch[:, 1:]):
         return batch
     texts = [pl.nth(i).cast(pl.String).str.strip_chars().fill_null("") for i in range(batch.width)]
-    alone = pl.all_horizontal(text == "" for text in texts[1:])
+    alone = pl.all_horizontal(not keep_empty, *(text == "" for text in texts[1:]))
     is_remark = texts[0].str.starts_with("#") if batch.width < 3 else texts[0].cast(pl.Float64, strict=False).is_null()
     header = zip(texts, dialect.header or (), strict=False)
     kinds = batch.select(

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from objectives.cnn_dt.bins import bin_edges, to_bins
-from objectives.cnn_dt.tree import LEAF, Tree, grow
 from objectives.data.prepare import Split
-from objectives.hadt.forest import Forest, cut
+from objectives.trees.bins import bin_edges, to_bins
+from objectives.trees.forest import Forest, cut
+from objectives.trees.tree import LEAF, Tree, grow
 
 _BINNED_ROWS = 1024  # at a time
 

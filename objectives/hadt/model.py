@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numba import types
 
-from objectives.hadt.forest import Forest
 from objectives.neural.architecture import Weights
 from objectives.neural.layout import LANES, aligned, odd_blocks
 from objectives.neural.simd import array, fill, if_greater, kernel, load, multiply, store
+from objectives.trees.forest import Forest
 
 _ROWS = 8192  # at a time
 _LEAST_LOGIT = -40  # below the greatest; less would only feed denormals to the fusion network
@@ -25,6 +25,10 @@ class HadtModel:
     forest: Forest
     fusion: Weights
     """It reads the policy's probabilities, then the forest's. With two classes its one logit is class 1's."""
+
+    @property
+    def size(self) -> int:
+        return sum(array.size for layer in self.policy + self.fusion for array in layer) + self.forest.size
 
     def predict(self, x: np.ndarray, votes: np.ndarray | None = None) -> np.ndarray:
         """Probabilities (rows, classes) for encoded rows (rows, features). `votes` are the forest's, if known."""

@@ -8,7 +8,7 @@ import torch
 from objectives.hadt.a3c import Rules
 from objectives.neural.adam import BETAS, EPSILON
 from objectives.neural.architecture import Architecture, Weights
-from objectives.neural.torch_network import TorchClassifier, TorchNetwork, _repeatable
+from objectives.neural.torch_network import TorchClassifier, TorchNetwork, repeatable
 
 
 class TorchActorCritic:
@@ -22,7 +22,7 @@ class TorchActorCritic:
         generator = torch.Generator(self.device).manual_seed(int(rng.integers(2**63)))
         columns = (torch.tensor(a[order], device=self.device).split(self.rules.batch_size) for a in (x, y, draws))
         total, policies = torch.zeros((), device=self.device), []
-        with _repeatable():
+        with repeatable():
             for states, labels, uniform in zip(*columns, strict=True):
                 copy = self.copies[self.turns % len(self.copies)]
                 losses, policy = self._act(copy(states, generator), labels.long(), uniform)

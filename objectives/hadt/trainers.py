@@ -1,6 +1,7 @@
 """One trial of an A3C network, alone or inside HADT. The data is reached only through the objective."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,9 @@ from objectives.hadt.a3c import ActorCritic, Rules
 from objectives.hadt.fusion import Fusion, voting_weights
 from objectives.hadt.model import HadtModel
 from objectives.metrics import Predictions
-from objectives.neural.losses import probabilities
-from objectives.neural.network import Network
-from searchspaces.errors import UsageError
+from objectives.neural.architecture import Weights
+from objectives.neural.model import NetworkModel
+from objectives.table import Model, ModelTrainer
 from searchspaces.space import Config
 
 if TYPE_CHECKING:
@@ -21,11 +22,13 @@ if TYPE_CHECKING:
     from objectives.hadt.torch_learners import TorchActorCritic, TorchFusion
 
 
-class A3cTrainer:
+class A3cTrainer(ModelTrainer):
     """Trains an epoch a step.
 
     It is `done` after `patience` epochs in which none of its networks had a better validation loss or score.
     """
+
+    objective: "A3cObjective"
 
     def __init__(self, objective: "A3cObjective", config: Config, seed: int) -> None:
         self.objective, self.config, self.rng = objective, config, np.random.default_rng(seed)
@@ -50,10 +53,10 @@ class A3cTrainer:
         objective, splits = self.objective, self.objective.splits
         self.metrics = self._train()
         if not all(map(math.isfinite, self.metrics.values())):
-            self.metrics |= objective.measure(None, self._size())
+            self.metrics |= objective.measure(None, self.fitted().size)
             return math.nan
         outputs, results = self._validate(), []
-        self.metrics |= objective.measure(outputs[""], self._size())
+        self.metrics |= objective.measure(outputs[""], self.fitted().size)
         for prefix, output in outputs.items():
             predictions = Predictions(output, splits.validation.y, splits.classes)
             score, loss = predictions.value(objective.metric), predictions.value("loss")
@@ -64,10 +67,14 @@ class A3cTrainer:
         self._best, self.done = np.fmin(self._best, results), self._waited >= objective.patience
         return self.metrics[objective.metric]
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        """Probabilities (rows, classes) for encoded rows (rows, features)."""
-        network = Network(self.architecture, self.a3c.weights(), self._batch_size)
-        return probabilities(network.outputs(self._checked(x))[:, :-1])
+    def fitted(self) -> Model:
+        architecture = replace(self.architecture, outputs=self.architecture.outputs - 1)
+        return NetworkModel(architecture, self._policy())
+
+    def _policy(self) -> Weights:
+        """The A3C network without its value head."""
+        *hidden, (heads, biases) = self.a3c.weights()
+        return [*hidden, (heads[:-1], biases[:-1])]
 
     def _train(self) -> dict[str, float]:
         train = self.objective.splits.train
@@ -76,15 +83,6 @@ class A3cTrainer:
     def _validate(self) -> dict[str, np.ndarray]:
         """Each network's probabilities for the validation rows, by the prefix of its metrics."""
         return {"": self.predict(self.objective.splits.validation.x)}
-
-    def _size(self) -> int:
-        return self.architecture.size
-
-    def _checked(self, x: np.ndarray) -> np.ndarray:
-        x, features = np.asarray(x), self.objective.splits.train.x.shape[1]
-        if x.shape[1:] != (features,):
-            raise UsageError(f"This model takes encoded rows of shape (rows, {features}), not {x.shape}.")
-        return x
 
 
 class HadtTrainer(A3cTrainer):
@@ -112,13 +110,11 @@ class HadtTrainer(A3cTrainer):
     @cached_property
     def model(self) -> HadtModel:
         """The model as it stands, which needs neither this trainer nor the data."""
-        hidden, (heads, biases) = self.a3c.weights()
         forest = self.objective.trees(self.config["feature_split"]).forest(self.config["tree_depth"])
-        return HadtModel(self.columns, [hidden, (heads[:-1], biases[:-1])], forest, self.fusion.weights())
+        return HadtModel(self.columns, self._policy(), forest, self.fusion.weights())
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        """Probabilities (rows, classes) for encoded rows (rows, features)."""
-        return self.model.predict(self._checked(x))
+    def fitted(self) -> Model:
+        return self.model
 
     @cached_property
     def _states(self) -> np.ndarray:
@@ -142,8 +138,3 @@ class HadtTrainer(A3cTrainer):
     def _validate(self) -> dict[str, np.ndarray]:
         model, x = self.model, np.asarray(self.objective.splits.validation.x)
         return {"": model.predict(x, self._votes[1]), "a3c_": model.predict_policy(x)}
-
-    def _size(self) -> int:
-        """The networks' weights and the trees' nodes."""
-        nodes = sum(len(tree.left) for tree in self.model.forest.trees)
-        return self.architecture.size + self.objective.fusion_architecture(self.config).size + nodes

@@ -66,7 +66,7 @@ class TorchClassifier:
         generator = torch.Generator(self.device).manual_seed(int(rng.integers(2**63)))
         rows, labels = (torch.tensor(a[order], device=self.device).split(self.batch_size) for a in (x, y))
         total = torch.zeros((), device=self.device)
-        with _repeatable():
+        with repeatable():
             for batch, truth in zip(rows, labels, strict=True):
                 loss = cross_entropy(self.network(batch, generator), truth)
                 loss.backward()
@@ -78,7 +78,7 @@ class TorchClassifier:
 
     def logits(self, x: np.ndarray) -> np.ndarray:
         parts = np.split(x, range(_PREDICTION_ROWS, len(x), _PREDICTION_ROWS))
-        with torch.no_grad(), _repeatable():
+        with torch.no_grad(), repeatable():
             outputs = [self.network(torch.tensor(p, dtype=torch.float32, device=self.device)) for p in parts]
         return torch.cat(outputs).numpy(force=True)
 
@@ -86,6 +86,6 @@ class TorchClassifier:
         return self.network.weights()
 
 
-def _repeatable() -> Any:
+def repeatable() -> Any:
     """Has cuDNN use repeatable float32 algorithms, and puts its settings back afterwards."""
     return torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)

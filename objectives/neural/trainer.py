@@ -7,15 +7,15 @@ import numpy as np
 
 from objectives.neural.architecture import Architecture
 from objectives.neural.losses import probabilities
+from objectives.neural.model import NetworkModel, selected
 from objectives.neural.network import Classifier
-from objectives.table import TableObjective
-from searchspaces.errors import UsageError
+from objectives.table import ModelTrainer, TableObjective
 
 if TYPE_CHECKING:
     from objectives.neural.torch_network import TorchClassifier
 
 
-class Trainer:
+class Trainer(ModelTrainer):
     """Trains an epoch a step. It reaches the data only through `objective`, so its pickle need hold none."""
 
     def __init__(
@@ -26,8 +26,10 @@ class Trainer:
         learning_rate: float,
         seed: int,
         device: str = "cpu",
+        columns: np.ndarray | None = None,
     ) -> None:
-        self.objective, self.architecture = objective, architecture
+        """The network reads only these `columns` of an encoded row, if any are given."""
+        self.objective, self.architecture, self.columns = objective, architecture, columns
         self.rng = np.random.default_rng(seed)
         self.metrics: dict[str, float] = {}
         weights = architecture.initial_weights(self.rng)
@@ -43,14 +45,11 @@ class Trainer:
     def step(self) -> float:
         """The validation score after one more epoch, or NaN if training diverged."""
         splits = self.objective.splits
-        loss = self.model.train_epoch(splits.train.x, splits.train.y, self.rng)
-        outputs = self.predict(splits.validation.x) if math.isfinite(loss) else None
+        loss = self.model.train_epoch(selected(splits.train.x, self.columns), splits.train.y, self.rng)
+        x = np.asarray(selected(splits.validation.x, self.columns))
+        outputs = probabilities(self.model.logits(x)) if math.isfinite(loss) else None
         self.metrics = self.objective.measure(outputs, self.architecture.size) | {"train_loss": loss}
         return self.metrics[self.objective.metric]
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        """Probabilities (rows, classes) for encoded rows (rows, features)."""
-        x, features = np.asarray(x), self.architecture.features
-        if x.shape[1:] != (features,):
-            raise UsageError(f"This model takes encoded rows of shape (rows, {features}), not {x.shape}.")
-        return probabilities(self.model.logits(x))
+    def fitted(self) -> NetworkModel:
+        return NetworkModel(self.architecture, self.model.weights(), self.columns)

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,9 @@ from sklearn.preprocessing import StandardScaler, minmax_scale
 
 from objectives.data import fit as fitting
 from objectives.data.catalog import UNSW_NB15
-from objectives.data.clean import encoded_batches
 from objectives.data.columns import Column
 from objectives.data.encode import Encoder
+from objectives.data.stream import batches
 from searchspaces.errors import UsageError
 
 
@@ -95,11 +96,12 @@ def test_a_saved_encoder_turns_raw_rows_into_the_test_split(recipe, flows, prepa
     splits = prepared(flows[:150], recipe, test_data=flows[150:])
     encoder = Encoder.from_dict(json.loads(json.dumps(splits.encoder.to_dict(), allow_nan=False)))
     raw = flows[150:][flows.columns[-2::-1]].rename(columns=str.upper)
-    batches = list(encoded_batches(encoder, saved(raw.to_csv())))
-    assert len(batches) > 1
-    np.testing.assert_array_equal(np.concatenate(batches), splits.test.x)
+    layout = splits.header, splits.target, Counter()
+    found = [encoder.transform(*batch) for batch in batches(encoder, saved(raw.to_csv()), *layout)]
+    assert len(found) > 1
+    np.testing.assert_array_equal(np.concatenate(found), splits.test.x)
     with pytest.raises(UsageError, match="'offset' is missing"):
-        list(encoded_batches(encoder, raw.drop(columns="OFFSET")))
+        list(batches(encoder, raw.drop(columns="OFFSET"), *layout))
 
 
 def test_only_constant_columns_leave_nothing_to_learn_from():

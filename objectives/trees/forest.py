@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numba import types
 
-from objectives.cnn_dt.tree import LEAF, Tree
 from objectives.neural.simd import kernel
+from objectives.trees.tree import LEAF, Tree
 
 _WALKERS = 128  # rows that go down the trees together, and stay in the cache meanwhile
 
@@ -17,6 +17,10 @@ class Forest:
     """The trees' features are positions in the whole encoded row, and each right child follows its left one."""
 
     trees: tuple[Tree, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(len(tree.left) for tree in self.trees)
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """The mean over the trees of the class shares (rows, classes) in each row's leaf."""

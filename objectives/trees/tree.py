@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from objectives.cnn_dt.bins import BINS
+from objectives.trees.bins import BINS
 
 LEAF = -1
 
@@ -24,7 +24,13 @@ class Tree:
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """The class shares (rows, classes) in each row's leaf."""
-        counts = self.counts[_leaves(x, self.feature, self.threshold, self.left, self.right)]
+        return self.shares(self.leaves(x))
+
+    def leaves(self, x: np.ndarray) -> np.ndarray:
+        return _leaves(x, self.feature, self.threshold, self.left, self.right)
+
+    def shares(self, nodes: np.ndarray) -> np.ndarray:
+        counts = self.counts[nodes]
         return counts / counts.sum(axis=1, keepdims=True)
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from objectives.cnn_dt.bins import bin_edges, to_bins
-from objectives.cnn_dt.tree import LEAF, grow
+from objectives.trees.bins import bin_edges, to_bins
+from objectives.trees.tree import LEAF, grow
 
 
 def binned(x, sample):

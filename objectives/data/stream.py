@@ -1,0 +1,62 @@
+"""New rows for a fitted encoder: every one of them, in order, and in bounded memory."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from objectives.data.cells import Cells
+from objectives.data.clean import find_columns
+from objectives.data.columns import Column
+from objectives.data.encode import Encoder
+from objectives.data.locate import items
+from objectives.data.read import Part, parts
+from searchspaces.errors import UsageError
+
+MOST_ROWS, MOST_CELLS = 2**15, 2**22
+"""In one batch, once it is encoded."""
+
+
+def batches(
+    encoder: Encoder, data: Any, header: Sequence[str], target: str, remarks: Counter[str]
+) -> Iterator[tuple[dict[str, Column], np.ndarray]]:
+    """Arguments for `encoder.transform`, from a file, folder, DataFrame or array.
+
+    Columns may come in any order, and those that the encoder does not read are ignored. Columns without names
+    are those of the training table's `header`, with or without its `target`.
+    """
+    numeric, step = encoder.inputs(), max(1, min(MOST_ROWS, MOST_CELLS // len(encoder.features)))
+    for part in parts(items(data), [name for name in numeric if not name.isdigit()]):
+        own = dict(zip(_names(part, header, target), part.columns, strict=False))
+        found = find_columns(replace(part, columns=list(own)), numeric)
+        for batch in part.batches((), True):
+            if batch.is_empty():
+                continue
+            columns = {}
+            for name, theirs in found.items():
+                cells = Cells()
+                cells.add(batch[own[theirs]], part.decimal)
+                columns[name] = cells.column(numeric[name])
+                remarks[f"missing or unreadable in {name}"] += int(np.isnan(columns[name].values).sum())
+            for start in range(0, batch.height, step):
+                yield columns, np.arange(start, min(start + step, batch.height))
+        remarks.update({f"skipped as {kind}": count for kind, count in part.skipped.items()})
+
+
+def _names(part: Part, header: Sequence[str], target: str) -> Sequence[str]:
+    given = [name for name in part.columns if name != part.target]
+    if given != [str(position) for position in range(len(given))]:
+        return part.columns
+    for names in (header, [name for name in header if name != target]):
+        if len(names) == len(given):
+            return given if set(header) - {target} <= set(given) else names
+    if all(name.isdigit() for name in header if name != target):
+        missing = f" Column {str(len(given))!r} is missing." if len(given) < len(header) else ""
+    else:
+        missing = " Add a header row."
+    raise UsageError(
+        f"There are {len(given)} columns without names in {part.name}, and the training table had "
+        f"{len(header) - 1} and the label.{missing}"
+    )

@@ -1,0 +1,1 @@
+"""Trained models with their preprocessing: saved, loaded, explained and exported."""

@@ -1,0 +1,86 @@
+"""Fitted scikit-learn classifiers as plain arrays, which need neither pickle nor that release of the library."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from objectives.neural.architecture import Architecture
+from objectives.neural.model import NetworkModel
+from objectives.trees.boosted import Boosted
+from objectives.trees.forest import Forest
+from objectives.trees.tree import LEAF, Tree
+from searchspaces.errors import UsageError
+
+_NEVER = -1e30  # the logit of a class that no training row has
+
+
+def convert(estimator: Any, classes: int) -> Forest | Boosted | NetworkModel:
+    """The same classifier, with a column for each of the `classes`, whether it was trained on them or not."""
+    present = estimator.classes_
+    match estimator:
+        case DummyClassifier():
+            leaf, counts = np.array([LEAF]), np.zeros((1, classes))
+            counts[0, present] = estimator.class_prior_
+            return Forest((Tree(leaf, np.zeros(1, np.float32), leaf, leaf, counts),))
+        case DecisionTreeClassifier():
+            return Forest((_cart(estimator.tree_, present, classes),))
+        case RandomForestClassifier():
+            return Forest(tuple(_cart(tree.tree_, present, classes) for tree in estimator.estimators_))
+        case HistGradientBoostingClassifier():
+            return _boosted(estimator, classes)
+        case LinearSVC():
+            scored, bias = _logits(present, estimator.intercept_, classes)
+            weight = np.zeros((classes, estimator.n_features_in_), np.float32)
+            weight[scored] = estimator.coef_
+            return NetworkModel(Architecture(weight.shape[1], (), (), classes), [(weight, bias.astype(np.float32))])
+    raise UsageError(f"A {type(estimator).__name__} cannot be a baseline. Give it a TableObjective of its own.")
+
+
+def _logits(present: np.ndarray, intercept: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes that have a score, and every class's bias. Of two classes, the first has the logit 0."""
+    scored, bias = present[1:] if len(present) == 2 else present, np.full(classes, _NEVER)
+    bias[present] = 0
+    bias[scored] = intercept
+    return scored, bias
+
+
+def _cart(tree: Any, present: np.ndarray, classes: int) -> Tree:
+    counts = np.zeros((tree.node_count, classes), np.float32)
+    counts[:, present] = tree.value[:, 0] * tree.weighted_n_node_samples[:, None]
+    inner = tree.children_left >= 0
+    return _renumbered(inner, tree.feature, tree.threshold, tree.children_left, tree.children_right, counts)[0]
+
+
+def _boosted(estimator: Any, classes: int) -> Boosted:
+    if estimator.is_categorical_ is not None:
+        raise UsageError("boosting reads categories as codes. Leave categorical_features out of the space.")
+    scored, bias = _logits(estimator.classes_, estimator._baseline_prediction[0], classes)
+    trees, values = [], []
+    for nodes in (predictor.nodes for stage in estimator._predictors for predictor in stage):
+        splits = (nodes[field] for field in ("feature_idx", "num_threshold", "left", "right"))
+        tree, order = _renumbered(nodes["is_leaf"] == 0, *splits, counts=nodes["count"][:, None])  # type: ignore[misc]
+        trees.append(tree)
+        values.append(nodes["value"][order])
+    return Boosted(tuple(trees), values, np.resize(scored, len(trees)), bias)
+
+
+def _renumbered(
+    inner: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    counts: np.ndarray,
+) -> tuple[Tree, np.ndarray]:
+    """The tree with each right child after its left one, and the number that each node had."""
+    order = np.r_[0, np.column_stack([left[inner], right[inner]]).ravel()].astype(np.intp)
+    first = 2 * np.cumsum(inner) - 1
+    feature, left, right = (np.where(inner, array, LEAF)[order] for array in (feature, first, first + 1))
+    # Rounded down, a threshold parts float32 values exactly as it did in float64.
+    near = threshold.astype(np.float32)
+    below = np.where(near > threshold, np.nextafter(near, np.float32(-np.inf)), near)
+    return Tree(feature, np.where(inner, below, np.float32(0))[order], left, right, counts[order]), order
