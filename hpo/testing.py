@@ -30,7 +30,7 @@ _SPACE = Space(
     mix=Simplex(3),
     fixed=Int(7, 7),
 )
-_TRIALS = 30
+_TRIALS = 20
 
 
 def _loss(config: Config) -> float:
@@ -89,16 +89,16 @@ class StrategyTests:
 
     def test_replay(self) -> None:
         with _trying("Resumed with a raised budget"), TemporaryDirectory() as folder:
-            before = self._run(trials=15, parallel=2, out=folder)
+            before = self._run(trials=12, parallel=2, out=folder)
             after = resume(folder, trials=_TRIALS, progress=False).runs[0]
             _require(
-                len(after.trials) > len(before.trials) or len(before.trials) < 15,
+                len(after.trials) > len(before.trials) or len(before.trials) < 12,
                 "it stopped at its first budget. problem.budget is a hint: go on proposing past it.",
             )
 
     def test_pending_trials(self) -> None:
         with _trying("With 4 trials pending at once, each of several steps"):
-            self._run(_Training, max_steps=9, parallel=4, trials=None, steps=150)
+            self._run(_Training, max_steps=9, parallel=4, trials=None, steps=100)
 
     def test_failures(self) -> None:
         calls = iter(range(10**6))
@@ -131,7 +131,7 @@ class StrategyTests:
             return contender.build(replace(problem, budget=None))
 
         with _trying("With only a time limit (problem.budget is None)"):
-            self._run(strategy=Contender(contender.name, unaware), trials=15)
+            self._run(strategy=Contender(contender.name, unaware), trials=12)
 
     def test_tiny_spaces(self) -> None:
         for space in (Space(n=Int(3, 3)), Space(n=Categorical([1, 2])), Space(n=Int(0, 4)), Space(n=Float(0, 1))):

@@ -69,8 +69,8 @@ class LCBench:
         rows = np.empty((len(configs), self.max_steps, 1 + len(self.space)), np.float32)
         rows[:, :, 0] = np.arange(1, self.max_steps + 1)
         rows[:, :, 1:] = [[[config[name] for name in self.space]] for config in configs]
-        rows = rows.reshape(-1, rows.shape[2])
-        inputs = {"x_cat": np.full((len(rows), 1), self._code, np.int32), "x_cont": rows}
+        flat = rows.reshape(-1, rows.shape[2])
+        inputs = {"x_cat": np.full((len(flat), 1), self._code, np.int32), "x_cont": flat}
         return _session(self._model).run(None, inputs)[0][:, 1].reshape(len(configs), -1)
 
     def start(self, config: Config, seed: int) -> "Replay":

@@ -115,8 +115,8 @@ class Space(Mapping[str, Parameter]):
     def settle(self, values: Config, point: Sequence[float] = ()) -> Config:
         """The configuration that a value for every parameter stands for.
 
-        Inactive parameters go. If what is left is forbidden, the parameters at fault are drawn again, as a
-        function of `values` and their `point`. So every point of the cube is usable, and a strategy need not know the rules.
+        Inactive parameters go. If what is left is forbidden, the parameters at fault are drawn again, as a function
+        of `values` and their `point`. So every point is usable, and a strategy need not know the rules.
         """
         if not self.constrained:
             return values

@@ -28,6 +28,8 @@ def heading(settings: Settings) -> None:
 def results(study: Study, folder: Path) -> None:
     for objective in study.settings.objectives:
         runs = [run for run in study.runs if run.objective == objective.name]
+        if len(study.settings.objectives) > 1:
+            print(f"\n== {objective.name} ==")
         if len(runs) > 1:
             _show(Leaderboard(row | {"notes": ""} for row in study.leaderboard if row["objective"] == objective.name))
         if best := winner(runs):
@@ -38,6 +40,7 @@ def results(study: Study, folder: Path) -> None:
         if failures:
             print(f"{len(failures)} trials failed. The first: {failures[0].strip().splitlines()[-1]}")
     if study.ranks:
+        print("\n== Across objectives ==")
         _show(study.ranks)
     files = sorted(path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name != "checkpoints")
     print(f"\nFiles in {folder}: {', '.join(files)}")

@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import chdir
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -84,7 +84,8 @@ def _begin(arguments: Namespace, strategies: Sequence[str], seeds: list[int], pa
     ]
     contenders = contenders or [load_strategy(default_strategy(objectives))]
     given = {field.name: value for field in fields(Rules) if (value := getattr(arguments, field.name)) is not None}
-    rules = Rules(**{"parallel": parallel} | given | {"start": list(map(_start, arguments.start or ()))})
+    given["start"] = list(map(_start, arguments.start or ()))
+    rules = replace(Rules(parallel=parallel), **given)
     plan = make_plan(objectives, contenders, seeds, rules)
     session = _session(plan, arguments)
     folder = Path(arguments.out).expanduser() if arguments.out else _new_folder(objectives[0].name)

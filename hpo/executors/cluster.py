@@ -9,7 +9,6 @@ import sys
 import sysconfig
 import uuid
 import warnings
-from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
@@ -97,16 +96,15 @@ class Cluster:
     def __init__(self, cluster: str | Client, objectives: Sequence[Objective], threads: int) -> None:
         crew = _Crew(pack_objectives(objectives, same_machine=False), _own_modules(), threads)
         self._study = f"hpo-{uuid.uuid4().hex}"
-        self._slots: dict[str, int] = {}
-        self._stale_at = 0.0
-        self._running: dict[Any, tuple[Any, Job, str | None]] = {}
+        self._slots, self._neighbours, self._stale_at = 1, False, 0.0
+        self._running: dict[Any, tuple[Any, Job]] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._suspects: list[tuple[Any, Job]] = []
         self._trying_alone = False
         with ExitStack() as stack:
             try:
                 # A client of our own, whose leaving tells the cluster to clean up.
-                address = cluster if isinstance(cluster, str) else cluster.scheduler.address  # type: ignore[union-attr]
+                address = cluster if isinstance(cluster, str) else cluster.scheduler.address
                 security = None if isinstance(cluster, str) else cluster.security
                 self._client = stack.enter_context(Client(address, timeout=10, set_as_default=False, security=security))
             except (OSError, ValueError) as error:
@@ -124,17 +122,16 @@ class Cluster:
     def workers(self) -> int:
         if monotonic() > self._stale_at:
             with suppress(OSError):  # the jobs under way report a lost scheduler
-                self._slots, self._stale_at = self._client.nthreads(), monotonic() + 1
-        return 0 if self._suspects or self._trying_alone else max(1, sum(self._slots.values()))
+                threads = self._client.nthreads().values()
+                self._slots, self._stale_at = max(1, sum(threads)), monotonic() + 1
+                self._neighbours |= any(count > 1 for count in threads)
+        return 0 if self._suspects or self._trying_alone else self._slots
 
     def submit(self, ticket: Any, job: Job) -> None:
-        busy = Counter(place for _, _, place in self._running.values())
-        place = max(self._slots, key=lambda address: self._slots[address] - busy[address], default=None)
-        placing = {"workers": [place], "allow_other_workers": True} if place else {}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # a checkpoint
-            future = self._client.submit(_run, self._study, job, pure=False, **placing)
-        self._running[future] = ticket, job, place
+            future = self._client.submit(_run, self._study, job, pure=False)
+        self._running[future] = ticket, job
         future.add_done_callback(self._done.put)
 
     def collect(self) -> list[tuple[Any, Outcome]]:
@@ -145,7 +142,7 @@ class Cluster:
             future = self._done.get(timeout=0.2)
         except queue.Empty:
             return []
-        ticket, job, _ = self._running.pop(future)
+        ticket, job = self._running.pop(future)
         alone, self._trying_alone = self._trying_alone, False
         try:
             if outcome := future.result():
@@ -153,7 +150,7 @@ class Cluster:
             self.submit(ticket, job)  # its worker was shutting down
         except KilledWorker:
             # Dask has retried it already, but it blames a killer's neighbours too: those get a try alone.
-            if alone or max(self._slots.values(), default=1) == 1:
+            if alone or not self._neighbours:
                 return [(ticket, Outcome(end="crashed", reason="The trial killed each Dask worker that ran it."))]
             self._suspects.append((ticket, job))
         except (CancelledError, OSError) as error:

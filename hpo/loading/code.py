@@ -40,7 +40,7 @@ class SourceFile:
         # A private name and last place on the path: a user's objectives.py or random.py hides nothing.
         name = _PREFIX + sha256(bytes(self.path) + self.text).hexdigest()[:12]
         if name not in sys.modules:
-            _extend_path([str(self.path.parent)])
+            extend_path([str(self.path.parent)])
             sys.modules[name] = module = ModuleType(name)
             vars(module).update(__file__=str(self.path), __source__=self)
             try:
@@ -53,8 +53,9 @@ class SourceFile:
         return sys.modules[name]
 
 
-def _extend_path(folders: list[str]) -> None:
-    sys.path.extend(folder for folder in folders if folder not in sys.path)
+def extend_path(folders: list[str]) -> None:
+    """Add folders in last place: behind our own packages, even where an editable install keeps those off the path."""
+    sys.path.extend(folder for folder in [str(Path(__file__).parents[2]), *folders] if folder not in sys.path)
 
 
 def code_hash(code: Any) -> str:
@@ -89,7 +90,7 @@ def pack(value: Any, same_machine: bool = True) -> bytes:
 
 def unpack(packed: bytes) -> Any:
     folders, sources, body = pickle.loads(packed)
-    _extend_path(folders)
+    extend_path(folders)
     for source in sources:
         source.load()
     return pickle.loads(body)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from hpo.contracts import Problem, Strategy
 from hpo.loading import plugins
-from hpo.loading.code import SourceFile
+from hpo.loading.code import SourceFile, extend_path
 from searchspaces.errors import UsageError, unknown
 from searchspaces.objective import Objective, as_objective, is_stepwise
 from searchspaces.options import bind_options, parse_assignments
@@ -48,8 +48,8 @@ def _resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[
         return getattr(module, name), module, name, options
     if colon and not re.fullmatch(r"[\w.]+:[\w.]+", target):
         raise UsageError(f"{target!r} is neither file.py:name nor module:name.")
-    if colon and "" not in sys.path:
-        sys.path.append("")
+    if colon:
+        extend_path([str(Path.cwd())])
     entry = EntryPoint(target, target, f"hpo.{kind}") if colon else plugins.find(kind, name)
     return plugins.load(entry), sys.modules[entry.module], name, options
 
@@ -69,7 +69,7 @@ def load_strategy(strategy: Any, name: str | None = None, options: Mapping[str, 
         raise UsageError(f"Give the sampler's class, {type(build).__name__}, so that each run can seed its own.")
     options = {**own, **(options or {})}
     spec = strategy if isinstance(strategy, str) else None
-    if optuna and inspect.isclass(build) and issubclass(build, optuna.samplers.BaseSampler):
+    if optuna and optuna.samplers.BaseSampler in getattr(build, "__mro__", ()):
         from hpo.strategies.optuna_adapter import from_sampler
 
         return Contender(

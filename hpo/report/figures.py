@@ -51,12 +51,13 @@ def _line(x: Any, y: Any, name: str | None = None, **line: Any) -> dict[str, Any
 
 def _value_axis(title: str, values: np.ndarray) -> dict[str, Any]:
     values = values[np.isfinite(values)]
-    return _axis(title, type="log" if len(values) and 0 < 50 * values.min() < values.max() else "linear")
+    return _axis(title, type="log" if len(values) and 0 < 10 * values.min() < values.max() else "linear")
 
 
-def _bundle(lines: Sequence[tuple[Sequence[float], Sequence[float]]]) -> list[dict[str, Any]]:
+def _bundle(lines: Sequence[tuple[Sequence[Any], Sequence[Any]]]) -> list[dict[str, Any]]:
     """Lines, best first, as four traces: the best one, the top tenth, the top half and the rest."""
-    cuts, traces = [0, 1, math.ceil(len(lines) / 10), math.ceil(len(lines) / 2), len(lines)], []
+    cuts = [0, 1, math.ceil(len(lines) / 10), math.ceil(len(lines) / 2), len(lines)]
+    traces: list[dict[str, Any]] = []
     for name, shade, low, high in zip(
         ["best", "top tenth", "top half", "the rest"], SHADES[::-1], cuts, cuts[1:], strict=False
     ):
@@ -95,8 +96,11 @@ def best_so_far(runs: Sequence[Run], strategies: Sequence[str], score: str) -> F
         )
         axis["range"] = ends + np.diff(ends) * [-0.08, 0.08]
     caption = "The median over seeds, and a band over their middle half. Double-click to see the earliest results."
-    unit = "steps" if all(run.cost == run.steps for run in runs) else "declared cost"
-    return Figure("Best so far", caption, bands + lines, {"xaxis": _axis(unit), "yaxis": axis}, wide=True)
+    unit = "declared cost"
+    if all(run.cost == run.steps for run in runs):
+        unit = "trials" if runs[0].settings.max_steps == 1 else "steps"
+    layout = {"xaxis": _axis(unit), "yaxis": axis, "height": 430, "legend": {"tracegroupgap": 0}}
+    return Figure("Best so far", caption, bands + lines, layout, wide=True)
 
 
 def fronts(runs: Sequence[Run], strategies: Sequence[str], score: str, other: str) -> Figure:
@@ -143,7 +147,7 @@ def importances(shares: Mapping[str, float]) -> Figure:
 
 def parallel_coordinates(space: Space, trials: Sequence[Trial]) -> Figure:
     """`trials` come best first."""
-    names, readers, ends = [], [], []
+    names, readers, ends = list[str](), list[Any](), list[dict[float, Any]]()
     for name, p in space.items():
         if isinstance(p, Simplex):
             for index in range(p.weights):
@@ -153,7 +157,9 @@ def parallel_coordinates(space: Space, trials: Sequence[Trial]) -> Figure:
         elif p.dimensions:
             names.append(name)
             readers.append(lambda config, name=name, p=p: p.encode(config[name])[0] if name in config else None)
-            values = p.choices if isinstance(p, Choice) and p.size <= 8 else [p.decode([u]) for u in (0, 0.5, 1)]
+            values: Sequence[Any] = (
+                p.choices if isinstance(p, Choice) and p.size <= 8 else [p.decode([u]) for u in (0, 0.5, 1)]
+            )
             ends.append({p.encode(value)[0]: value for value in values})
     lines = [(range(len(names)), [read(trial.config) for read in readers]) for trial in trials]
     marks = [
@@ -180,8 +186,15 @@ def learning_curves(trials: Sequence[Trial], score: str) -> Figure:
 
 def ternary(name: str, trials: Sequence[Trial], sign: int) -> Figure:
     trials = [trial for trial in trials[::-1] if name in trial.config]
-    weights, values = np.array([t.config[name] for t in trials]).reshape(-1, 3), [t.value for t in trials]
-    marker = {"color": values, "colorscale": "Viridis", "reversescale": sign > 0, "colorbar": {"thickness": 12}}
+    weights, values = np.array([t.config[name] for t in trials]).reshape(-1, 3), [t.value or 0.0 for t in trials]
+    marker: dict[str, Any] = {
+        "color": values,
+        "colorscale": "Viridis",
+        "reversescale": sign > 0,
+        "colorbar": {"thickness": 12},
+    }
+    if values:  # the worst tenth would take most of the colours
+        marker["cmin"], marker["cmax"] = sorted([values[len(values) // 10], values[-1]])
     points = {"type": "scatterternary", "mode": "markers", "marker": marker, "text": values, "name": ""}
     axes = {f"{side}axis": {"title": {"text": f"weight {index}"}} for index, side in enumerate("abc")}
     layout = {"ternary": axes, "margin": {"t": 45, "b": 50, "l": 50, "r": 50}}

@@ -33,8 +33,8 @@ _DETAILS = {
     "regret_area": "regret area",
     "test_gap": "test gap",
     "failed": "failed trials",
-    "optimizer_seconds": "optimizer s",
-    "training_seconds": "training s",
+    "optimizer_seconds": "optimizer seconds",
+    "training_seconds": "training seconds",
 }
 
 
@@ -91,7 +91,7 @@ def _section(study: Study, objective: ObjectiveSettings) -> Section:
         (t for run in runs for t in run.trials if t.value is not None), key=lambda t: (t.merit, sign * (t.value or 0))
     )
     points, lines = _thinned(trials, MAX_POINTS), _thinned(trials, MAX_LINES)
-    strategies = [strategy.name for strategy in study.settings.strategies]
+    strategies = [row["strategy"] for row in board]
     section.search += [figures.fronts(runs, strategies, score, other) for other in objective.other_goals]
     section.search.append(figures.best_so_far(runs, strategies, score))
     losses = np.array([trial.value for trial in points], dtype=float) * sign
@@ -130,7 +130,7 @@ def _add_test(section: Section, tests: Mapping[str, Mapping[str, Any]]) -> None:
 
 def _failures(runs: Sequence[Run]) -> list[tuple[int, Run, Trial]]:
     """The commonest kinds of failure: how often each came, and its first case."""
-    counts, firsts = Counter[str](), {}
+    counts, firsts = Counter[str](), dict[str, tuple[Run, Trial]]()
     for run in runs:
         for trial in run.trials:
             if trial.status != "ok":

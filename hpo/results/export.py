@@ -2,6 +2,7 @@
 
 import sqlite3
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.trial import TrialState, create_trial
@@ -23,10 +24,9 @@ def to_optuna(runs: list[Run], path: Path) -> None:
         # The draft is thrown away on any failure, so its thousands of commits need not each reach the disk.
         storage = optuna.storages.RDBStorage(url, engine_kwargs={"creator": lambda: _unsynced(draft)})
         for run in runs:
+            directions: list[Any] = [run.direction, *run.settings.other_goals.values()]
             name = f"{run.objective} {run.strategy} seed {run.seed}"
-            study = optuna.create_study(
-                storage=storage, study_name=name, directions=[run.direction, *run.settings.other_goals.values()]
-            )
+            study = optuna.create_study(storage=storage, study_name=name, directions=directions)
             study.add_trials(_trials(run))
         storage.engine.dispose()
 

@@ -56,9 +56,9 @@ class Table(list[Row]):
         """The header and rows of `shown` as text, and which columns hold numbers."""
         table = self.shown()
         columns = table.columns
-        rows = [columns, *([row.get(name) for name in columns] for row in table)]
+        rows: list[list[Any]] = [columns, *([row.get(name) for name in columns] for row in table)]
         numeric = [all(isinstance(row.get(name), int | float | None) for row in table) for name in columns]
-        return [["" if cell is None else escape(number(cell)) for cell in row] for row in rows], numeric
+        return [["" if value is None else escape(number(value)) for value in row] for row in rows], numeric
 
     def to_csv(self, path: str | Path) -> None:
         """Write UTF-8 CSV. A missing value is an empty cell; text that a spreadsheet would run gains a `'`."""
@@ -88,7 +88,7 @@ class Table(list[Row]):
 
         def line(tag: str, cells: list[str]) -> str:
             return (
-                "<tr>" + "".join(f"<{tag}{s}>{cell}</{tag}>" for s, cell in zip(styles, cells, strict=True)) + "</tr>"
+                "<tr>" + "".join(f"<{tag}{s}>{text}</{tag}>" for s, text in zip(styles, cells, strict=True)) + "</tr>"
             )
 
         table = (
@@ -113,10 +113,11 @@ def _saved(text: str, path: str | Path | None) -> str:
 
 
 def _cells(values: Iterable[Any]) -> list[Any]:
-    return [value if value is None or type(value) in (int, float) else _cell(value) for value in values]
+    return [value if value is None or type(value) in (int, float) else cell(value) for value in values]
 
 
-def _cell(value: Any) -> Any:
+def cell(value: Any) -> Any:
+    """A value as a CSV holds it."""
     value = value if isinstance(value, str) else plain(value)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,8 +17,7 @@ from searchspaces.space import Config
 MAX_ROWS = 150
 """The model sees at most about this many observations, which bounds the time of a suggestion."""
 WARP = 0.5
-THRIFT = 1.0
-NEW = 1.0
+"""Losses nearer to the best than this share of the median one are told apart linearly, not by their ratio."""
 CHEAPEST_OF = 4
 
 
@@ -63,7 +63,7 @@ class Auto:
 
     def ask(self) -> Proposal | None:
         if not self._space.dimensions:
-            return None if self._trials else Proposal(self._start(self._opening[0]).config, tag=self._trials[0])
+            return None if self._trials else replace(self._start(self._opening[0]), steps=None)
         seen = [trial for trial in self._trials if trial.curve]
         informed = len(seen) > 1 and any(trial.curve[-1][1] < math.inf for trial in seen)
         opening = self._opening and (len(self._trials) < 3 or self._purse.spent < 1 / 3)
@@ -79,38 +79,36 @@ class Auto:
     def _choose(self, seen: list[_Trial]) -> Proposal | None:
         seen, pending = self._sample(seen), [trial for trial in self._trials if trial.goal]
         reached, leaders = self._fit(seen, pending)
-        best, thrift = reached, THRIFT * (1 - self._purse.spent) * self._purse.timed
+        best, closing = reached, self._closing
         rival, rival_merit = None, -math.inf
         if paused := [trial for trial in seen if trial.paused]:
-            points, done, whole, prices = (np.array([getattr(t, name) for t in paused]) for name in _STANDING)
+            done, whole, prices = np.array([(trial.steps, trial.whole, trial.price) for trial in paused]).T
             left = self._purse.affordable(prices)
-            owners = np.array([id(trial) for trial in paused])
-            mean, deviation = self._model.predict(self._inputs(points, np.minimum(whole, done + left)), owners)
+            mean, deviation = self._model.predict(*self._rows(paused, np.minimum(whole, done + left)))
             best, favourite = min(best, mean.min()), int(mean.argmin())
             # With little left, finish the favourite: a promise that is never trained counts for nothing.
             if left[favourite] <= whole[favourite] and mean[favourite] < reached:
                 return self._continue(paused[favourite])
-            merits = (
-                log_expected_improvement(mean, deviation, best) - np.log(1 - done / whole) - thrift * np.log(prices)
-            )
+            merits = self._merit(mean, deviation, best, prices) - np.log(1 - done / whole)  # per step still to pay
             rival, rival_merit = paused[int(merits.argmax())], merits.max()
-            if self._closing and ((mean - deviation).min() < reached or not self._purse.last_start_made):
+            if closing and ((mean - deviation).min() < reached or not self._purse.last_start_made):
                 return self._continue(rival)
-        if self._closing and (pending or not self._purse.last_start_made):
+        if closing and (pending or not self._purse.last_start_made):
             return None
+        # When closing, the runner holds this start back until the budget is raised.
+        points, merits = self._geometry.climb(partial(self._merit_of_new, best), leaders)
+        return self._continue(rival) if rival and rival_merit >= merits[0] and not closing else self._start(points[0])
 
-        def merit(points: np.ndarray) -> np.ndarray:
-            prices = self._purse.prices(points)
-            steps = np.minimum(self._wholes(points), self._purse.affordable(prices))
-            gain = log_expected_improvement(*self._model.predict(self._inputs(points, steps)), best)
-            return np.where(
-                [point.tobytes() in self._taken for point in points], -np.inf, gain - thrift * np.log(prices)
-            )
+    def _merit(self, mean: np.ndarray, deviation: np.ndarray, best: float, prices: np.ndarray) -> np.ndarray:
+        """Log expected improvement per unit of cost, with a weight on cost that fades as the budget is spent."""
+        thrift = (1 - self._purse.spent) * self._purse.timed
+        return log_expected_improvement(mean, deviation, best) - thrift * np.log(prices)
 
-        points, merits = self._geometry.climb(merit, leaders)
-        if rival and rival_merit >= merits[0] + math.log(NEW) and not self._closing:
-            return self._continue(rival)
-        return self._start(points[0])
+    def _merit_of_new(self, best: float, points: np.ndarray) -> np.ndarray:
+        prices = self._purse.prices(points)
+        steps = np.minimum(self._wholes(points), self._purse.affordable(prices))
+        merits = self._merit(*self._model.predict(self._inputs(points, steps)), best, prices)
+        return np.where([point.tobytes() in self._taken for point in points], -np.inf, merits)
 
     def _sample(self, seen: list[_Trial]) -> list[_Trial]:
         """All the trials, or in a long run the best, the latest and an even spread of the rest."""
@@ -124,21 +122,24 @@ class Auto:
 
     def _fit(self, seen: list[_Trial], pending: list[_Trial]) -> tuple[float, np.ndarray]:
         """Fit the model. Returns the best warped loss so far, and the leading points."""
-        rows = [(trial.point, id(trial), step, loss) for trial in seen for step, loss in trial.curve]
-        points, owners, steps, losses = map(np.array, zip(*rows, strict=True))
-        x, y = self._inputs(points, steps), _warp(losses)
+        trials = [trial for trial in seen for _ in trial.curve]
+        steps, losses = np.array([point for trial in seen for point in trial.curve]).T
+        (x, owners), y = self._rows(trials, steps), _warp(losses)
         if tune := self._told >= self._tune_at:
             self._tune_at = min(math.ceil(self._told * 1.1), self._told + 25)
         self._model.fit(x, owners, y, tune)
-        reached, leaders = y.min(), points[np.argsort(y, kind="stable")[:5]]
+        reached, leaders = y.min(), np.array([trials[row].point for row in np.argsort(y, kind="stable")[:5]])
         if pending := pending[-MAX_ROWS:]:
             # Taking pending trials to end as predicted leaves nothing to gain by proposing their like again.
-            ahead = self._inputs(np.array([t.point for t in pending]), np.array([t.whole for t in pending]))
-            theirs = np.array([id(trial) for trial in pending])
+            ahead, theirs = self._rows(pending, np.array([trial.whole for trial in pending]))
             believed = self._model.predict(ahead, theirs)[0]
             self._model.fit(np.vstack([x, ahead]), np.append(owners, theirs), np.append(y, believed), tune=False)
             reached = min(reached, believed.min())
         return reached, leaders
+
+    def _rows(self, trials: list[_Trial], steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The model's inputs for trials at these steps, and labels that tell the trials apart."""
+        return self._inputs(np.array([trial.point for trial in trials]), steps), np.array(list(map(id, trials)))
 
     def _inputs(self, points: np.ndarray, steps: np.ndarray) -> np.ndarray:
         length = np.log(steps) / math.log(self._rungs[-1]) if self._rungs[-1] > 1 else np.full(len(points), 0.5)
@@ -189,10 +190,7 @@ class Auto:
                 *(rung for rung in self._rungs if rung < result.steps),
                 trial.whole if result.finished else trial.steps,
             ]
-            trial.curve = tuple((step, min(result.losses[:step])) for step in steps[-3:])
-
-
-_STANDING = ("point", "steps", "whole", "price")
+            trial.curve = tuple((step, min(result.losses[:step], default=result.loss)) for step in steps[-3:])
 
 
 def _warp(losses: np.ndarray) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Optuna's Gaussian-process sampler."""
 
+import warnings
+
 from optuna.samplers import GPSampler
 
-from hpo.contracts import Problem
+from hpo.contracts import Problem, Proposal
 from hpo.strategies.options import count
 from hpo.strategies.optuna_adapter import OptunaStrategy, seed
 
@@ -17,3 +19,8 @@ class GP(OptunaStrategy):
         if startup is None:
             startup = min(max(problem.expected_trials() // 3, 2), 10)
         super().__init__(problem, GPSampler(n_startup_trials=count("startup", startup), seed=seed(problem)))
+
+    def ask(self) -> Proposal | None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Clip non-finite values")  # failures, which it rightly ranks worst
+            return super().ask()

@@ -89,7 +89,7 @@ def test_a_report_can_be_made_mid_run_and_runs_none_of_the_studys_code(tmp_path)
 def test_importance_finds_the_shares_of_an_additive_function():
     space = hpo.Space(a=hpo.Float(0, 1), b=hpo.Categorical([0, 1]), idle=hpo.Float(0, 1))
     rng = np.random.default_rng(0)
-    configs = [space.sample(rng) for _ in range(1000)]
+    configs = [space.sample(rng) for _ in range(10_000)]
     losses = np.array([config["a"] + config["b"] for config in configs])
     shares = importance(space, np.array([space.encode(config) for config in configs]), losses)
     assert shares == pytest.approx({"a": 0.25, "b": 0.75, "idle": 0}, abs=0.03)

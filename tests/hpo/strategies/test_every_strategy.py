@@ -13,7 +13,8 @@ import hpo
 from objectives.functions import Mixed, SimplexBowl
 
 LEARNERS = ["ga", "ga-paper", "pso", "pso-paper", "tpe", "a2c", "a2c-paper", "a3c", "dqn", "ddqn"]
-ALL = ["random", *LEARNERS]
+LEARNERS += ["auto", "cmaes", "nsga2"]
+ALL = ["random", "sobol", "halving", *LEARNERS]
 SQUARE = hpo.Space(x=hpo.Float(0, 1), y=hpo.Float(0, 1))
 
 
