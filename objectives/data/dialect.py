@@ -111,6 +111,9 @@ def _header(rows: dict[int, list[str]], expected: set[str]) -> tuple[list[str] |
         cells = [row[i] for i in numeric if i < len(row) and row[i].strip("-").casefold() not in MISSING]
         return 2 * sum(map(_is_number, cells)) < len(cells)
 
+    def has_number(row: list[str]) -> bool:
+        return any(_is_number(row[i]) for i in numeric if i < len(row))
+
     def is_named(row: list[str]) -> bool:
         return any(
             key(cell) in expected and all(other == row for other in wide.values() if other[i : i + 1] == [cell])
@@ -122,7 +125,7 @@ def _header(rows: dict[int, list[str]], expected: set[str]) -> tuple[list[str] |
         at = full[0]
         numbered = [cell for cell in rows[at] if cell][: width - 1] == [str(i) for i in range(width - 1)]
         if numeric and not is_words(rows[at]) and not (numbered and width > 2):
-            return None, next(line for line, row in wide.items() if line == at or filled[line] > 2)
+            return None, next(line for line, row in wide.items() if line == at or filled[line] > 2 or has_number(row))
     # A row of units may follow the header. One stray word in the only numeric column is not such a row.
     units = takewhile(lambda line: len(numeric) > 2 and is_words(rows[line]), (line for line in rows if line > at))
     last = max(units, default=at)

@@ -156,7 +156,8 @@ def _typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target: str 
     def batches(verbatim: Collection[str], keep_empty: bool) -> Iterator[pl.DataFrame]:
         step = max(BATCH_CELLS // head.width, 1024)
         try:
-            yield from table.collect_batches(chunk_size=step)
+            for start in range(0, height, step):  # Polars' own batches read far ahead, and so hold most of a file.
+                yield table.slice(start, step).collect()
         except _DAMAGED as error:
             raise _damaged(name, error) from error
 

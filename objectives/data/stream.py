@@ -1,6 +1,6 @@
 """New rows for a fitted encoder: every one of them, in order, and in bounded memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from objectives.data.cells import Cells
 from objectives.data.clean import find_columns
-from objectives.data.columns import Column
+from objectives.data.columns import Column, fold
 from objectives.data.encode import Encoder
 from objectives.data.locate import items
 from objectives.data.read import Part, parts
@@ -25,9 +25,11 @@ def batches(
     """Arguments for `encoder.transform`, from a file, folder, DataFrame or array.
 
     Columns may come in any order, and those that the encoder does not read are ignored. Columns without names
-    are those of the training table's `header`, with or without its `target`.
+    are those of the training table's `header`, with or without its `target`. `remarks` counts the lines that are
+    skipped, and the cells that say nothing to the model.
     """
     numeric, step = encoder.inputs(), max(1, min(MOST_ROWS, MOST_CELLS // len(encoder.features)))
+    known = _categories(encoder)
     for part in parts(items(data), [name for name in numeric if not name.isdigit()]):
         own = dict(zip(_names(part, header, target), part.columns, strict=False))
         found = find_columns(replace(part, columns=list(own)), numeric)
@@ -39,10 +41,24 @@ def batches(
                 cells = Cells()
                 cells.add(batch[own[theirs]], part.decimal)
                 columns[name] = cells.column(numeric[name])
-                remarks[f"missing or unreadable in {name}"] += int(np.isnan(columns[name].values).sum())
+                if numeric[name]:
+                    remarks[f"missing or unreadable in {name}"] += int(np.isnan(columns[name].values).sum())
+                elif name in known:
+                    new = np.array([fold(category) not in known[name] for category in columns[name].categories or ()])
+                    remarks[f"of an unknown category in {name}"] += int(new[columns[name].values].sum())
             for start in range(0, batch.height, step):
                 yield columns, np.arange(start, min(start + step, batch.height))
         remarks.update({f"skipped as {kind}": count for kind, count in part.skipped.items()})
+
+
+def _categories(encoder: Encoder) -> dict[str, set[str]]:
+    """The training rows' categories, for each column of which the encoder has them all."""
+    known: dict[str, set[str]] = defaultdict(set)
+    shares: dict[str, float] = defaultdict(float)
+    for feature in encoder.features:
+        known[feature.columns[0]].update(map(fold, feature.categories))
+        shares[feature.columns[0]] += feature.center if feature.kind == "flag" else 1
+    return {name: categories for name, categories in known.items() if shares[name] > 1 - 1e-9}
 
 
 def _names(part: Part, header: Sequence[str], target: str) -> Sequence[str]:

@@ -66,7 +66,7 @@ class Detector:
     def tables(self, data: Any, explain: bool = False, remarks: Counter[str] | None = None) -> Iterator["pl.DataFrame"]:
         """The results in batches: `prediction`, each class's probability, and with `explain` the `explanation`.
 
-        The first has no rows. `remarks` counts the lines that were skipped and the numbers that were missing.
+        The first has no rows. `remarks` counts skipped lines, missing numbers and unknown categories.
         """
         import polars as pl
 

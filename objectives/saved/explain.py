@@ -127,18 +127,22 @@ class Explainer:
         return repr(cell).removesuffix(".0"), goes_left
 
     def _categories(self, feature: Feature, low: float, high: float) -> str:
+        """By the categories that pass or by those that fail, whichever is shorter."""
         values = np.asarray(self._encoder.lookup(feature, [*map(fold, feature.categories), _UNSEEN]), float)
         *known, unseen = ((low < values) & (values <= high)).tolist()
-        # Where a category that training never saw would pass, the condition names those that do not.
-        names = [
-            name or "(missing)" for name, passes in zip(feature.categories, known, strict=True) if passes != unseen
-        ]
-        column, negation = feature.columns[0], "not " * unseen
-        if len(names) == 1:
-            return f"{column} is {negation}{names[0]}"
-        if len(names) == len(known):
-            return f"{column} is {negation}a known category"
-        return f"{column} is {negation}in {{{some(names, MOST_CATEGORIES)}}}"
+        names = np.array([name or "(missing)" for name in feature.categories], object)
+        passing, failing = names[np.array(known, bool)], names[~np.array(known, bool)]
+        if not len(passing) or not len(failing):
+            text = "known" if len(passing) else "unknown"
+        elif unseen:
+            text = f"unknown or {_among(passing)}" if len(passing) + 1 < len(failing) else f"not {_among(failing)}"
+        else:
+            text = f"known but not {_among(failing)}" if len(failing) + 1 < len(passing) else _among(passing)
+        return f"{feature.columns[0]} is {text}"
+
+
+def _among(names: np.ndarray) -> str:
+    return names[0] if len(names) == 1 else f"in {{{some(names, MOST_CATEGORIES)}}}"
 
 
 def _parents(tree: Tree) -> np.ndarray:

@@ -83,6 +83,12 @@ def test_every_row_gets_one_prediction_however_empty_it_is(study, predicted, mon
     expected = hpo.load_model(study.folder).predict_proba(pd.DataFrame(raw, columns=HEADER.strip().split(",")))
     np.testing.assert_allclose(np.array([row[1:] for row in rows], float), expected, rtol=1e-6)
     assert "4 missing or unreadable in sent" in said and "1 skipped as repeated header" in said
+    assert "4 of an unknown category in proto" in said
+
+
+def test_a_file_without_a_header_keeps_a_first_row_that_is_nearly_empty(predicted):
+    rows = ",900,\n" + "udp,10,0.5\n" * 5
+    assert predicted(rows)[0] == predicted(HEADER + rows)[0]
 
 
 def test_a_file_of_one_row_or_none_is_enough(predicted):

@@ -17,10 +17,13 @@ def holds(condition, row):
         return eval(condition, {}, row)
     if rest in ("missing", "not missing"):
         return pd.isna(row[name]) == (rest == "missing")
-    if rest in ("not a known category", "a known category"):
-        return (row[name] in KNOWN) == (rest == "a known category")
-    negated, listed = re.fullmatch(r"(not )?(?:in )?\{?(.*?)\}?", rest).groups()
-    return (row[name] in listed.split(", ")) != bool(negated)
+    if rest in ("known", "unknown"):
+        return (row[name] in KNOWN) == (rest == "known")
+    form, listed = re.fullmatch(r"(unknown or |known but not |not |)(?:in )?\{?(.*?)\}?", rest).groups()
+    known, among = row[name] in KNOWN, row[name] in listed.split(", ")
+    return {"unknown or ": among or not known, "known but not ": known and not among, "not ": not among, "": among}[
+        form
+    ]
 
 
 def conditions(path):
@@ -64,3 +67,15 @@ def test_cnn_dts_path_names_the_filters_that_its_tree_reads(trained):
 def test_a_model_with_no_tree_says_so(trained, name):
     with pytest.raises(UsageError, match="no tree"):
         hpo.load_model(trained(name).folder).explain(trained(name).rows)
+
+
+def test_categories_are_named_by_the_shorter_list(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"proto": ["tcp"] * 200 + ["udp", "icmp", "gre"] * 40, "noise": rng.random(320)})
+    objective = hpo.load_objective("tree", data=table.assign(label=np.where(table.proto == "tcp", "normal", "dos")))
+    (trainer := objective.start({})).step()
+    objective.save(trainer, tmp_path)
+    assert hpo.load_model(tmp_path).explain({"proto": ["new", "udp"], "noise": [0, 0]}) == [
+        "proto is unknown or tcp -> normal (100.0%)",
+        "proto is known but not tcp -> dos (100.0%)",
+    ]
