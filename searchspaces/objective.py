@@ -117,7 +117,7 @@ def as_objective(
     name = str(getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)).strip("<>")
     if not stepwise and (inspect.isclass(source) or not callable(source)):
         raise UsageError(
-            f"{source!r} is not an objective. Give a function of a configuration, a class with step(), "
+            f"{repr(source)[:80]} is not an objective. Give a function of a configuration, a class with step(), "
             "or an object with start(config, seed)."
         )
     if isinstance(source, Objective) and metric not in (None, source.metric) and source.spec:
@@ -125,7 +125,7 @@ def as_objective(
 
     space = getattr(source, "space", None) if space is None else space
     if not isinstance(space, Mapping):
-        raise UsageError(f"{name} needs a space, such as hpo.Space(x=hpo.Float(0, 1)); it has {space!r}.")
+        raise UsageError(f"{name} needs a space, such as hpo.Space(x=hpo.Float(0, 1)); it has {type(space).__name__}.")
     space = space if isinstance(space, Space) else Space(space)
 
     metric, others = metric or getattr(source, "metric", None), getattr(source, "other_goals", {})

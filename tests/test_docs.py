@@ -18,12 +18,16 @@ ELSEWHERE = ("make ", "pip ", "python3 -m venv", "python benchmarks/", "pytest",
 
 def reduced(command):
     command = re.sub(r"--(trials|seeds) \d+", r"--\1 2", command)
+    if re.match(r"hpo (run|compare)", command) and not re.search(r"--(trials|steps|cost)|\.toml", command):
+        command += " --trials 2"
     return re.sub(r"--set rows=\d+", "--set rows=300", command)
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, data_dir):
     script, commands = [], []
+    flows = (f"{i * 7 % 31},{i * 5 % 13},s{i % 2},fine,{'attack' if i % 3 else 'normal'}\n" for i in range(90))
+    (tmp_path / "flows.csv").write_text("bytes,packets,sensor,comment,verdict\n" + "".join(flows))
     for language, skipped, text in BLOCK.findall(page.read_text()):
         if skipped:
             compile(text, page, "exec") if language == "python" else None

@@ -38,7 +38,7 @@ def results(study: Study, folder: Path) -> None:
             print(f"{times} of {len(runs)} runs ended: {reason or 'unfinished'}.")
         failures = [trial.reason for run in runs for trial in run.trials if trial.status != "ok"]
         if failures:
-            print(f"{len(failures)} trials failed. The first: {failures[0].strip().splitlines()[-1]}")
+            print(f"Failed trials: {len(failures)}. The first: {failures[0].strip().splitlines()[-1]}")
     if study.ranks:
         print("\n== Across objectives ==")
         _show(study.ranks)
@@ -68,6 +68,6 @@ def _winner(run: Run) -> None:
     )
     print("  " + " ".join(f"{name}={number(v, 4)}" for name, v in run.best.config.items()))
     if run.goals.count > 1:
-        print(f"  That run's Pareto front has {len(run.front)} trials; pareto.csv lists them.")
+        print(f"  Trials on that run's Pareto front: {len(run.front)}. pareto.csv lists them.")
     if numbers := {name: value for name, value in run.test.items() if isinstance(value, int | float)}:
         print("  On the test split: " + ", ".join(f"{name} {number(value, 4)}" for name, value in numbers.items()))

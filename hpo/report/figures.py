@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hpo.results import progress
+from hpo.results import curves
 from hpo.results.leaderboard import Ranks
 from hpo.results.ledger import Trial
 from hpo.results.run import Run
@@ -69,13 +69,13 @@ def _bundle(lines: Sequence[tuple[Sequence[Any], Sequence[Any]]]) -> list[dict[s
 
 
 def best_so_far(runs: Sequence[Run], strategies: Sequence[str], score: str) -> Figure:
-    until, sign = progress.horizon(runs), runs[0].sign
-    start = min(progress.improvements(runs, until), default=until)
+    until, sign = curves.horizon(runs), runs[0].sign
+    start = min(curves.improvements(runs, until), default=until)
     costs = np.unique(np.concatenate([np.linspace(start, until, 200), np.geomspace(start or 1, until or 1, 60)]))
     bands, lines, shown = [], [], []
     for index, name in enumerate(strategies):
         if team := [run for run in runs if run.strategy == name]:
-            ordered, quarter = np.sort(progress.losses_at(team, costs), axis=0), len(team) // 4
+            ordered, quarter = np.sort(curves.losses_at(team, costs), axis=0), len(team) // 4
             low, middle, high = sign * ordered[quarter], sign * np.median(ordered, axis=0), sign * ordered[-1 - quarter]
             colour, known = COLOURS[index % len(COLOURS)], np.isfinite(high)
             style = {"color": colour, "dash": DASHES[index // 6 % len(DASHES)], "shape": "hv"}
@@ -218,10 +218,10 @@ def confusion(test: Mapping[str, Any]) -> Figure:
 
 
 def roc(tests: Mapping[str, Mapping[str, Any]]) -> Figure:
-    curves = {name: test["roc_curve"] for name, test in tests.items() if "roc_curve" in test}
+    known = {name: test["roc_curve"] for name, test in tests.items() if "roc_curve" in test}
     data = [
         _line(curve["false_positive_rate"], curve["true_positive_rate"], name, color=colour, dash=dash)
-        for (name, curve), colour, dash in zip(curves.items(), COLOURS, DASHES, strict=False)
+        for (name, curve), colour, dash in zip(known.items(), COLOURS, DASHES, strict=False)
     ]
     layout = {"xaxis": _axis("false-positive rate"), "yaxis": _axis("true-positive rate")}
     return Figure("ROC curve", "On the test rows.", data, layout)

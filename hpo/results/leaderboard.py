@@ -6,7 +6,7 @@ from statistics import fmean, median, stdev
 
 import numpy as np
 
-from hpo.results import progress, statistics
+from hpo.results import curves, statistics
 from hpo.results.pareto import hypervolumes
 from hpo.results.run import Run
 from hpo.results.tables import Row, Table, number
@@ -73,9 +73,9 @@ def leaderboard(runs: Sequence[Run]) -> Leaderboard:
 
 
 def _board(field: Sequence[Run]) -> list[Row]:
-    until, cut = progress.horizon(field), progress.common_cost(field)
+    until, cut = curves.horizon(field), curves.common_cost(field)
     teams = {name: [run for run in field if run.strategy == name] for name in dict.fromkeys(r.strategy for r in field)}
-    finals = {name: progress.losses_at(runs, [until])[:, 0].tolist() for name, runs in teams.items()}
+    finals = {name: curves.losses_at(runs, [until])[:, 0].tolist() for name, runs in teams.items()}
     volumes = dict(zip(field, hypervolumes(field, until), strict=True)) if field[0].goals.count > 1 else {}
     ranked = {name: [-(volumes[r] or -math.inf) for r in runs] for name, runs in teams.items()} if volumes else finals
     tests = statistics.pairwise(
@@ -86,7 +86,7 @@ def _board(field: Sequence[Run]) -> list[Row]:
         name: (losses.count(math.inf) / len(losses), _mean(loss for loss in losses if loss < math.inf) or 0)
         for name, losses in ranked.items()
     }
-    order, scale, rows = sorted(teams, key=standings.__getitem__), progress.regret_scale(field, until), []
+    order, scale, rows = sorted(teams, key=standings.__getitem__), curves.regret_scale(field, until), []
     for name in order:
         runs, sign = teams[name], field[0].sign
         values = [sign * loss for loss in finals[name] if loss < math.inf]
@@ -115,8 +115,8 @@ def _board(field: Sequence[Run]) -> list[Row]:
                 "p_leader": to_leader and to_leader.p,
                 "vs_random": to_random and to_random.verdict,
                 "p_random": to_random and to_random.p,
-                "cost_to_match_random": progress.cost_to_reach(runs, target, until),
-                "regret_area": fmean(progress.regret_area(run, scale, until) for run in runs),
+                "cost_to_match_random": curves.cost_to_reach(runs, target, until),
+                "regret_area": fmean(curves.regret_area(run, scale, until) for run in runs),
                 "test_gap": _mean(sign * (test - (value or 0)) for value, test in tested),
                 "optimizer_seconds": round(fmean(run.optimizer_seconds for run in runs), 4),
                 "training_seconds": round(fmean(run.training_seconds for run in runs), 4),

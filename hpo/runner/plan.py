@@ -26,7 +26,7 @@ from searchspaces.space import Key
 DEFAULT_TRIALS = 100
 DEFAULT_TRAININGS = 20
 """A stepwise objective's default budget is the cost of this many average trainings."""
-LIMITS = {"workers": 1024, "parallel": 10_000, "threads": 1024, "seeds": 100_000}
+LIMITS = {"workers": 1024, "parallel": 10_000, "threads": 1024, "seeds": 10_000}
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _LIBRARIES = "hpo-arena numpy scipy numba scikit-learn torch optuna deap pyswarms stable-baselines3".split()  # noqa: SIM905

@@ -13,6 +13,7 @@ from studies import TOYS, finish, launch, rows, stored_trials
 from toys import Greedy, Model, bowl, record, space
 
 import hpo
+from hpo.report.publish import publish
 from hpo.runner import driver
 
 
@@ -158,3 +159,16 @@ def test_checkpoints_stay_within_their_room_at_no_cost_to_results(tmp_path, monk
     assert record(hpo.optimize(Measuring(), strategy=Greedy, trials=80, out=tmp_path)) == record(roomy)
     assert 30_000 < max(used) < 100_000
     assert not list(tmp_path.glob("checkpoints/*/*"))
+
+
+def test_a_study_of_format_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "study.db")) as connection:
+        connection.executescript(Path(__file__).with_name("format-1.sql").read_text())
+    study = hpo.load_study(tmp_path)
+    publish(study, tmp_path)
+    (run,) = study.runs
+    assert [(t.config, t.status, t.scores) for t in run.trials] == [
+        ({"mix": (0.25, 0.75), "act": "relu"}, "ok", [3.0, 1.0, 2.0]),
+        ({"mix": (0.5, 0.5), "act": "tanh", "gain": 2}, "failed", []),
+    ]
+    assert (run.best.value, run.best.metrics["size"], run.test_value, run.repeats) == (1.0, 7.0, 0.5, 1)

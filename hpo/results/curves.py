@@ -1,6 +1,7 @@
 """Best-so-far against cost, across the runs of one objective."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,8 +38,8 @@ def improvements(runs: Sequence[Run], until: float) -> np.ndarray:
 def cost_to_reach(runs: Sequence[Run], loss: float, until: float) -> float | None:
     """The cost at which the median run first did as well as `loss`."""
     costs = improvements(runs, until)
-    reached = costs[np.median(losses_at(runs, costs), axis=0) <= loss]
-    return float(reached[0]) if len(reached) and loss < math.inf else None
+    first = bisect_left(costs.tolist(), True, key=lambda cost: np.median(losses_at(runs, [cost])) <= loss)
+    return float(costs[first]) if first < len(costs) and loss < math.inf else None
 
 
 def regret_scale(runs: Sequence[Run], until: float) -> tuple[float, float]:
