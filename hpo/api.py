@@ -13,7 +13,9 @@ from hpo.runner.driver import Callback
 from hpo.runner.plan import Plan, Rules, extend, make_plan, seed_list, whole_number
 from hpo.runner.reopening import reopened
 from hpo.runner.session import Session
+from searchspaces.errors import unknown
 from searchspaces.objective import Objective, as_objective
+from searchspaces.options import parameters_of
 from searchspaces.space import Space
 
 DEFAULT_SEEDS = 10
@@ -106,6 +108,9 @@ def optimize(
     >>> hpo.optimize(lambda config: abs(config["n"] - 7), space, strategy="random", trials=10).best.config
     {'n': 7}
     """
+    known = parameters_of(compare).keys() - {"strategies", "seeds"} | parameters_of(optimize).keys()
+    for name in settings.keys() - known:
+        raise unknown("setting", name, known)
     parallel = whole_number("workers", workers) if parallel is None else parallel
     study = compare(
         [objective],

@@ -111,7 +111,7 @@ def as_objective(
 ) -> Objective:
     """Wrap a function, a trainer class or an objective object. Arguments override its own attributes.
 
-    `goals` maps metrics to directions. The objective's own score comes first, or else the first one given.
+    `goals` maps metrics to directions. If the score has no name, the first of two or more goals names it.
     """
     stepwise = is_stepwise(source)
     name = str(getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)).strip("<>")
@@ -135,7 +135,8 @@ def as_objective(
                 f"Give goals as metrics and their directions, such as {{'size': 'minimize'}}, not {goals!r}."
             )
         others = dict(goals)
-        metric = metric or next((name for name in others if name != STEP_COST), None)
+        if not metric and len(others) > 1:
+            metric = next(name for name in others if name != STEP_COST)
         direction = others.pop(metric, direction) if metric else direction
     direction = direction or getattr(source, "direction", None) or "minimize"
     for given in (direction, *others.values()):

@@ -131,6 +131,13 @@ class Int(_Switchable):
         return packed
 
 
+def _fresh(value: Any) -> Any:
+    """A copy of any list, dict or set in `value`, so that what one trial does to it reaches no other."""
+    if type(value) in (list, set):
+        return type(value)(map(_fresh, value))
+    return {key: _fresh(item) for key, item in value.items()} if type(value) is dict else value
+
+
 def _same(a: Any, b: Any) -> bool:
     """Equality that keeps True apart from 1, and 1 from 1.0: they often mean different things to a model."""
     return a is b or (type(a) is type(b) and (a == b) is True)
@@ -165,7 +172,7 @@ class Choice(_Switchable):
         return len(self.choices)
 
     def decode(self, u: Sequence[float]) -> Any:
-        return self.choices[min(int(u[0] * self.size), self.size - 1) if u else 0]
+        return self.unpack(min(int(u[0] * self.size), self.size - 1) if u else 0)
 
     def encode(self, value: Any) -> list[float]:
         return [(self.pack(value) + 0.5) / self.size] if self.dimensions else []
@@ -177,7 +184,7 @@ class Choice(_Switchable):
         return self.choices.index(value)
 
     def unpack(self, packed: int) -> Any:
-        return self.choices[packed]
+        return _fresh(self.choices[packed])
 
 
 class Ordinal(Choice):

@@ -60,19 +60,23 @@ class Trainings:
                 )
             metrics = {**metrics, **returned}
             returned = returned[metric or next(iter(returned))]
-        elif metric in metrics:
-            returned = metrics[metric]
         if (score := _number(returned)) is None:
             raise UsageError(
                 f"{self.objective.name} returned {repr(returned)[:80]} ({type(returned).__name__}). "
                 "It must return a number, or a mapping of names to numbers."
             )
         numbers = {str(name): number for name, value in metrics.items() if (number := _number(value)) is not None}
+        own = metric or "value"
+        if metric in numbers and abs(numbers[own] - score) > 1e-6 * abs(score):
+            raise UsageError(
+                f"The score of {self.objective.name} is taken to be {metric!r}, which is {numbers[own]}, but step() "
+                f"returned {score}. Return that metric, or give the score a name of its own with metric=."
+            )
         for name in self.objective.judge.needs:
-            if name not in numbers and name not in (STEP_COST, metric):
-                raise unknown(f"metric of {self.objective.name}:", name, {*numbers, STEP_COST})
+            if name not in numbers and name not in (STEP_COST, own):
+                raise unknown(f"metric of {self.objective.name}:", name, {*numbers, STEP_COST, own})
             if name not in numbers:
-                numbers[name] = score if name == metric else self.objective.cost(self.objective.space.config(key))
+                numbers[name] = score if name == own else self.objective.cost(self.objective.space.config(key))
             if not math.isfinite(numbers[name]):
                 score = numbers[name]
         observation, done = getattr(trainer, "observation", None), getattr(trainer, "done", False)

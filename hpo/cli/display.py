@@ -1,7 +1,6 @@
 """What the terminal shows before and after a study."""
 
 import sys
-from collections import Counter
 from pathlib import Path
 
 import rich.table
@@ -34,14 +33,16 @@ def results(study: Study, folder: Path) -> None:
             _show(Leaderboard(row | {"notes": ""} for row in study.leaderboard if row["objective"] == objective.name))
         if best := winner(runs):
             _winner(best)
-        for reason, times in Counter(run.reason for run in runs if run.reason != "budget spent").items():
-            print(f"{times} of {len(runs)} runs ended: {reason or 'unfinished'}.")
+        for line in study.endings(objective.name):
+            print(line)
         failures = [trial.reason for run in runs for trial in run.trials if trial.status != "ok"]
         if failures:
             print(f"Failed trials: {len(failures)}. The first: {failures[0].strip().splitlines()[-1]}")
     if study.ranks:
         print("\n== Across objectives ==")
         _show(study.ranks)
+    if study.unfinished:
+        print(f"\nRuns still to end: {study.unfinished}.")
     files = sorted(path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name != "checkpoints")
     print(f"\nFiles in {folder}: {', '.join(files)}")
     if command := command_of(study.settings):

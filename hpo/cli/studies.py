@@ -48,7 +48,10 @@ def compare(arguments: Namespace) -> int:
                 path.parent / Path(arguments.out or _new_folder(path.stem).absolute()).expanduser()
             ).absolute()
         with chdir(path.parent):
-            return _compare(arguments)
+            status = _compare(arguments)
+        if status == 0 and path.parent != Path():
+            print(f"Run that from {path.parent}, where the study file is.")
+        return status
     return _compare(arguments)
 
 

@@ -1,44 +1,46 @@
 """Pausing a trainer by pickling it, with the global random state that it trains under."""
 
-import inspect
 import io
 import pickle
+import sys
 import warnings
+from collections import defaultdict
+from contextlib import suppress
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from searchspaces.objective import Objective, Trainer
 from searchspaces.randomness import global_state, restore_globals
 
 
 class Freezer:
-    """A trainer may refer to its objective, and so to the data: a checkpoint holds only that reference."""
+    """A checkpoint holds only references to the objective, and so to the data, and to the objective's code.
+
+    A script's or notebook's classes and functions would otherwise be pickled by value, and loading them would
+    rebind them to stale copies of their globals. Build this before any trial starts.
+    """
 
     def __init__(self, objective: Objective) -> None:
-        self._source = objective.source
-        # Unpickling a script's or notebook's class by value would rebind its methods to copies of their globals.
-        self._class: type | None = objective.source if inspect.isclass(objective.source) else None
-        self._packed_class = b""
+        pickles = objective.max_steps != 1 or objective.hook("test") or objective.hook("save")
+        self._shared = (_code_of(objective.source) if pickles else {}) | {"objective": objective.source}
+        self._names = {id(value): name for name, value in self._shared.items()}
 
     def try_freeze(self, trainer: Trainer) -> bytes | None:
         """The checkpoint, or None, with a warning, if the trainer cannot be pickled."""
-        source, kind = self._source, type(trainer)
+        names = self._names
 
         class Pickler(cloudpickle.Pickler):
             def persistent_id(self, value: Any) -> str | None:
-                if value is source and value is not trainer:
-                    return "objective"
-                return "class" if value is kind else None
+                return None if value is trainer else names.get(id(value))
 
         try:
-            if kind is not self._class:
-                self._class, self._packed_class = kind, cloudpickle.dumps(kind)
-            pickle.dump((kind.__qualname__, self._packed_class), buffer := io.BytesIO())
-            Pickler(buffer).dump((trainer, global_state()))
+            Pickler(buffer := io.BytesIO()).dump((trainer, global_state()))
         except Exception as error:
             warnings.warn(
-                f"{kind.__name__} cannot be pickled ({error}), so it is trained again from its first step "
+                f"{type(trainer).__name__} cannot be pickled ({error}), so it is trained again from its first step "
                 "whenever it is continued or tested. Leave that attribute out with __getstate__.",
                 stacklevel=1,
             )
@@ -47,19 +49,36 @@ class Freezer:
 
     def thaw(self, checkpoint: bytes) -> Trainer | None:
         """The trainer, with the global generators as they were; None if the checkpoint is unreadable."""
-        known = {"objective": self._source}
+        shared = self._shared
 
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, name: str) -> Any:
-                return known[name]
+                return shared[name]
 
         try:
-            name, packed_class = pickle.load(buffer := io.BytesIO(checkpoint))
-            if self._class is None or self._class.__qualname__ != name:
-                self._class, self._packed_class = pickle.loads(packed_class), packed_class
-            known["class"] = self._class
-            trainer, state = Unpickler(buffer).load()
+            trainer, state = Unpickler(io.BytesIO(checkpoint)).load()
         except Exception:
             return None
         restore_globals(state)
         return trainer
+
+
+def _code_of(source: Any) -> dict[str, Any]:
+    """By name, the classes and functions that cannot be imported: the script's, and those that `source` reaches."""
+    found = defaultdict(list)
+
+    class Walker(cloudpickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            reduced = (int, ()) if isinstance(part, np.ndarray) else super().reducer_override(part)
+            if isinstance(part, type | FunctionType) and reduced is not NotImplemented:
+                found[f"{part.__module__}:{part.__qualname__}"].append(part)
+            return reduced
+
+    with suppress(Exception):  # an objective that stays in this process need not be picklable
+        Walker(SimpleNamespace(write=lambda data: None)).dump(source)
+    script = {
+        f"__main__:{name}": part
+        for name, part in vars(sys.modules["__main__"]).items()
+        if isinstance(part, type | FunctionType) and (part.__module__, part.__qualname__) == ("__main__", name)
+    }
+    return script | {name: parts[0] for name, parts in found.items() if len(parts) == 1}

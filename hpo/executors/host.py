@@ -88,13 +88,13 @@ def _traceback(error: BaseException) -> str:
 
 
 def _conclude(job: Job, objective: Objective, trainer: Trainer, outcome: Outcome) -> None:
-    if job.test:
-        found: Any = objective.test(trainer)
-        outcome.test = plain(found if isinstance(found, Mapping) else {"value": float(found)})
-    if job.save:
+    if job.save:  # first, so that a test that fails cannot lose the model
         with TemporaryDirectory() as name:
             objective.save(trainer, folder := Path(name))
             outcome.files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    if job.test:
+        found: Any = objective.test(trainer)
+        outcome.test = plain(found if isinstance(found, Mapping) else {"value": float(found)})
     if job.baselines:
         outcome.baselines = plain(objective.baselines())
 

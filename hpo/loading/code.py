@@ -79,7 +79,11 @@ def pack(value: Any, same_machine: bool = True) -> bytes:
             if same_machine and isinstance(part, np.memmap) and isinstance(part.base, mmap.mmap) and part.mode == "r":
                 order = "C" if part.flags.c_contiguous else "F"  # by name, so that workers share one copy
                 return np.memmap, (part.filename, part.dtype, "r", part.offset, part.shape, order)
-            return super().reducer_override(part)
+            reduced = super().reducer_override(part)
+            if isinstance(reduced, tuple) and reduced[0].__name__ in ("_make_skeleton_class", "_make_skeleton_enum"):
+                # Without its tracking id a class loads as a copy, and does not overwrite the user's live one.
+                return reduced[0], (*reduced[1][:-2], None, reduced[1][-1]), *reduced[2:]
+            return reduced
 
     Pickler(buffer := io.BytesIO()).dump(value)
     body = buffer.getvalue()

@@ -32,7 +32,7 @@ class Leaderboard(Table):
                 "test": row["test_mean"],
                 "vs leader": row["vs_leader"] if _can_tell(self) else None,
                 "vs random": row["vs_random"] if _can_tell(self) else None,
-                "failed runs": row["failed_runs"] or None,
+                "no result": row["failed_runs"] or None,
                 "trials": round(row["trials"], 1),
                 "steps": round(row["steps"], 1) if any(r["steps"] != r["trials"] for r in self) else None,
                 "seconds": float(f"{row['seconds']:.3g}"),
@@ -53,7 +53,8 @@ class Leaderboard(Table):
             if "hypervolume" in first:
                 lines.append("Ranked by hypervolume, where higher is better. The mean is of the first goal.")
             if first["ranked_at_cost"] is not None:
-                lines.append(f"Ranked at cost {first['ranked_at_cost']:g}, the most that every run reached.")
+                reached = f"{first['ranked_at_cost']:.4g}, the most that every run reached"
+                lines.append(f"Ranked at cost {reached}; the mean run reached {fmean(r['cost'] for r in rows):.4g}.")
         if any(row["vs_leader"] == "too few seeds" for row in self):
             lines.append(f"Too few seeds to tell these strategies apart: that takes at least {needed}.")
         if _can_tell(self):

@@ -1,5 +1,6 @@
 """A study's results, and the three tables of its folder."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -48,6 +49,12 @@ class Study:
         """How many runs are still to end."""
         planned = sum(len(self.settings.run_ids(objective)) for objective in self.settings.objectives)
         return planned - sum(bool(run.reason) for run in self.runs)
+
+    def endings(self, objective: str) -> list[str]:
+        """A line for each reason, other than the budget, for which runs of `objective` have ended."""
+        reasons = Counter(run.reason for run in self.runs if run.objective == objective)
+        planned = len(self.settings.strategies) * len(self.settings.seeds)
+        return [f"{n} of {planned} runs ended: {why}." for why, n in reasons.items() if why not in ("", "budget spent")]
 
     @property
     def run_table(self) -> Table:

@@ -43,6 +43,8 @@ class Driver:
         self._ready: deque[Segment] = deque()
         self._winner: Trial | None = None
         self._in_flight = 0
+        self._first_sent: float | None = None
+        self._warm = False
 
         stored = {segment.number: segment for segment in store.segments(run_id)}
         elapsed = max((segment.clock for segment in stored.values()), default=0.0)
@@ -52,6 +54,11 @@ class Driver:
             referee.listener = partial(callback, run_id)
         self._began = monotonic() - elapsed
         self._conclude_if_due()
+
+    @property
+    def leads(self) -> bool:
+        """Whether it is the first run of its objective."""
+        return self.id[1:] == (self._settings.strategies[0].name, self._settings.seeds[0])
 
     @property
     def elapsed(self) -> float:
@@ -92,15 +99,14 @@ class Driver:
             self._in_flight += 1
             job = self._job(winner.number, self.objective.space.key(winner.config), winner.best_step, winner.best_step)
             job.test, job.save = bool(self.objective.hook("test")), self._saves
-            first = (self._settings.strategies[0].name, self._settings.seeds[0]) == self.id[1:]
-            job.baselines = first and not self.summary.baselines and bool(self.objective.hook("baselines"))
+            job.baselines = self.leads and not self.summary.baselines and bool(self.objective.hook("baselines"))
             return None, job
         if not self._ready:
             return None
         if self._time_left <= 0 and (self._in_flight or self.ledger.trials or self._ready[0].scores):
             self._conclude_if_due()
             return self.next_job() if self._winner else None
-        segment = self._ready.popleft()
+        segment, self._first_sent = self._ready.popleft(), self._first_sent or monotonic()
         self._in_flight += 1
         job = self._job(segment.trial, segment.key, segment.reached, segment.last)
         if self._keeps_best:
@@ -121,6 +127,9 @@ class Driver:
         if segment is None:
             self._close(outcome)
             return
+        if self._first_sent and not self._warm:  # starting a worker and `prepare` are not the run's time
+            self._warm = True
+            self._began += max(monotonic() - self._first_sent - outcome.seconds, 0)
         for step, state in outcome.checkpoints.items():
             self._checkpoints.put((segment.trial, step), state)
         if outcome.end in ("crashed", "timed_out"):
@@ -164,7 +173,8 @@ class Driver:
         if self._keeps_best and not self.referee.reason:  # results that were cut short count too
             settings = self._settings.objective(self.id.objective)
             winner = Run(self.id, settings, self.objective.space, self._store.segments(self.id), self.summary).best
-        if self._keeps_best and winner and self.summary.tested != [winner.number, winner.best_step]:
+        tested = winner and self.summary.tested == [winner.number, winner.best_step] and not self.summary.test_error
+        if self._keeps_best and winner and not tested:
             self._winner = winner
         else:
             self._close(None)
@@ -179,7 +189,7 @@ class Driver:
             self.summary.tested = [self._winner.number, self._winner.best_step]
             self.summary.test, self.summary.test_error = test.test, test.reason
             self.summary.baselines |= test.baselines
-            if self._store.folder:
+            if self._store.folder and test.files:
                 folder = self._store.folder / "models" / folder_name(self.id)
                 shutil.rmtree(folder, ignore_errors=True)
                 for name, content in test.files.items():

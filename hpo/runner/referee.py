@@ -2,11 +2,13 @@
 
 import heapq
 import math
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import count
 from numbers import Integral
+from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -16,7 +18,7 @@ from hpo.contracts import Budget, Problem, Proposal, Result
 from hpo.executors.threads import ThreadLimit
 from hpo.results.ledger import Ledger, Segment, Trial
 from hpo.runner.plan import Plan
-from hpo.store.settings import RunId
+from hpo.store.settings import BROKE, RunId
 from searchspaces.errors import UsageError
 from searchspaces.randomness import derive_seed, seed_globals
 from searchspaces.space import Key
@@ -24,6 +26,8 @@ from searchspaces.space import Key
 PATIENCE = 200
 """Repeats in a row that end a run. A nearly exhausted space gets more, as new points are rare in it."""
 
+
+FIRST_TRIALS = 10
 
 _START = object()
 
@@ -68,6 +72,9 @@ class Referee:
         self._pending: list[_Pending] = []
         # What goes before anything that the strategy says next: starting points, and what the budget refused.
         self._held = deque(_Request(key, self._whole(key), _START) for key in stored.starts)
+        self.works: bool | None = None
+        """Whether one of the first `FIRST_TRIALS` trials had a score; None until that is known."""
+        self._breakdown, self._contained = "", False
         self._starts_left = len(stored.starts)
         self._clock, self._streak, self._closed, self._has_news = 0.0, 0, False, True
         self._order, self._segments, self._calls = count(), count(), count(derive_seed("globals", seed))
@@ -77,6 +84,7 @@ class Referee:
             objective.space, rng, budget, objective.max_steps, objective.cost, parallel, objective.judge.count
         )
         self._strategy = self._call(contender.build, problem)
+        self._contained = len(plan.contenders) > 1
         if problem.goals > 1 and not getattr(self._strategy, "several_goals", False):
             raise UsageError(f"{self.name} optimises one goal, and this study has {problem.goals}. Use nsga2 or tpe.")
 
@@ -106,12 +114,23 @@ class Referee:
             self._has_news = True
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """In a comparison, a strategy that breaks ends its own run and no other."""
+        if self._breakdown:
+            return None
         self._limit.refresh()
         seed_globals(next(self._calls))
         began = perf_counter()
-        answer = method(*arguments)
-        self.seconds += perf_counter() - began
-        return answer
+        try:
+            return method(*arguments)
+        except Exception as error:
+            if not self._contained:
+                raise
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            where = "" if isinstance(error, UsageError) else f" ({Path(place.filename).name}, line {place.lineno})"
+            self._breakdown = f"{BROKE}{type(error).__name__}: {error}{where}"
+            return None
+        finally:
+            self.seconds += perf_counter() - began
 
     def _obstacle(self) -> str:
         """Why the strategy cannot be asked now, if it cannot."""
@@ -127,6 +146,8 @@ class Referee:
         return ""
 
     def _stop(self) -> str:
+        if self._breakdown:
+            return self._breakdown
         if self._target is not None and self.ledger.to_beat <= self.objective.sign * self._target:
             return "target reached"
         if self._plateau and len(self.ledger.trials) - self._improved_at >= self._plateau:
@@ -151,11 +172,13 @@ class Referee:
             return
         held = len(self._held)
         while len(self._pending) < self.parallel and len(self._held) == held and not self._obstacle():
-            if (proposal := self._call(self._strategy.ask)) is None:
+            if (request := self._call(self._ask)) is None:
                 return
-            yield from self._place(self._check(proposal))
+            yield from self._place(request)
 
-    def _check(self, proposal: Proposal) -> _Request:
+    def _ask(self) -> _Request | None:
+        if (proposal := self._strategy.ask()) is None:
+            return None
         try:
             if not isinstance(proposal, Proposal):
                 raise UsageError(f"ask() must return hpo.Proposal(config) or None, not {proposal!r}.")
@@ -222,6 +245,8 @@ class Referee:
         to_beat, trial = self.ledger.to_beat, self.ledger.add(segment)
         if self.ledger.to_beat < to_beat:
             self._improved_at = len(self.ledger.trials)
+        if self.works is None and (trial.status == "ok" or len(self.ledger.trials) == FIRST_TRIALS):
+            self.works = trial.status == "ok"
         if self.listener:
             self.listener(copy(trial))
         if not trial.ended and trial.steps < self.objective.steps(trial.config):

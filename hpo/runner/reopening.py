@@ -1,5 +1,6 @@
 """Getting a stored study's code back, and refusing it if it has changed."""
 
+import json
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
@@ -39,12 +40,20 @@ def keep_code(plan: Plan, folder: Path) -> None:
 def reopened(folder: Path, budget: Budget, given: Sequence[Any] = ()) -> Iterator[tuple[Plan, Store]]:
     """A stored study's plan, with its budget raised, and its store; inside, we are in the study's directory.
 
-    `given` objectives replace those that the study kept.
+    `given` objectives stand in for those that the study could not keep.
     """
     with Store.open(folder.expanduser().absolute(), write=True) as store:
         directory = store.settings().directory
         with chdir(directory if Path(directory).is_dir() else "."):
-            yield stored_plan(store, budget, given), store
+            try:
+                plan = stored_plan(store, budget, given)
+            except UsageError as error:
+                if not Path(directory).is_dir():
+                    error.add_note(
+                        f"The study began in {directory}, which is gone. Resume from where that folder now is."
+                    )
+                raise
+            yield plan, store
 
 
 def update(store: Store, plan: Plan) -> None:
@@ -71,7 +80,10 @@ def stored_plan(store: Store, budget: Budget, given: Sequence[Any] = (), manual:
         raise UsageError(f"The study has {len(settings.objectives)} objectives, and {len(given)} were given.")
     objectives, contenders, changes = [], [], []
     for index, stored in enumerate(settings.objectives):
+        if given and (stored.spec or stored.name in kept_objectives):
+            raise UsageError(f"The study holds the code of {stored.name}, and goes on with that. Give no objective.")
         if given:
+            warnings.warn(f"Resuming on trust that this is the {stored.name} that the study began with.", stacklevel=1)
             objective = as_objective(
                 given[index],
                 getattr(given[index], "space", None) or Space.from_description(stored.space),
@@ -109,7 +121,7 @@ def _changes(then: ObjectiveSettings, now: ObjectiveSettings) -> list[str]:
     changes = [
         f"the space of {then.name} ({name} was {then.space.get(name)}, and is {now.space.get(name)})"
         for name in then.space | now.space
-        if then.space.get(name) != now.space.get(name)
+        if json.dumps(then.space.get(name)) != json.dumps(now.space.get(name))
     ]
     if not changes and list(then.space) != list(now.space):
         changes.append(f"the order of the parameters in the space of {then.name}")

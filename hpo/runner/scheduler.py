@@ -4,21 +4,18 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
 from hpo.executors.jobs import Executor
+from hpo.results.ledger import Trial
 from hpo.runner.driver import Driver
 from hpo.store.settings import RunId, Settings
 from searchspaces.errors import UsageError
-
-FIRST_TRIALS = 10
-"""A run whose first trials all fail waits until some other run shows that the objective can work."""
 
 
 class ObjectiveError(RuntimeError):
     """The objective failed on all of its first trials. The message holds the first traceback."""
 
-    def __init__(self, objective: str, reason: str = "") -> None:
-        super().__init__(
-            f"{objective} failed on every trial so far. The first failure:\n\n{reason}" if reason else objective
-        )
+    @classmethod
+    def of(cls, objective: str, trials: Iterable[Trial]) -> "ObjectiveError":
+        return cls(f"{objective} failed on all of its first trials. The first:\n\n{next(iter(trials)).reason}")
 
 
 class Scheduler:
@@ -30,31 +27,28 @@ class Scheduler:
         self.waiting = deque(runs)
         self.finished: list[RunId] = []
         self._settings, self._start, self._in_flight = settings, start, 0
-        self.unproven = {objective.name: "" for objective in settings.objectives} if wary else {}
-        """Each objective with no score yet, and its first failure."""
+        self._unproven = {objective.name for objective in settings.objectives} if wary else set()
+        self._wary = wary
 
     def run(self, executor: Executor, show: Callable[[Sequence[Driver]], None]) -> None:
         while True:
             self._dispatch(executor)
             if not self._in_flight:
                 if self.active:
-                    name = self.active[0].id.objective
-                    raise ObjectiveError(name, self.unproven[name])
+                    raise ObjectiveError.of(self.active[0].id.objective, self.active[0].ledger.trials.values())
                 return
             show(self.active)
             for (driver, segment), outcome in executor.collect():
                 self._in_flight -= 1
-                name = driver.id.objective
-                if name in self.unproven:
-                    if outcome.mistake:
-                        raise UsageError(outcome.reason)
-                    self.unproven[name] = self.unproven[name] or outcome.reason
-                    if outcome.scores and outcome.end not in (None, "failed"):
-                        del self.unproven[name]
+                if self._wary and outcome.mistake and driver.leads and segment and segment.number == 0:
+                    raise UsageError(outcome.reason)
                 driver.receive(segment, outcome)
+                if driver.referee.works:
+                    self._unproven.discard(driver.id.objective)
 
     def _parked(self, driver: Driver) -> bool:
-        return driver.id.objective in self.unproven and len(driver.ledger.trials) >= FIRST_TRIALS
+        """A run whose first trials all failed waits until another shows that the objective can work."""
+        return driver.referee.works is False and driver.id.objective in self._unproven
 
     def _dispatch(self, executor: Executor) -> None:
         index = 0
@@ -67,7 +61,7 @@ class Scheduler:
             if not self._parked(driver) and (work := driver.next_job()):
                 executor.submit((driver, work[0]), work[1])
                 self._in_flight += 1
-            elif driver.over:
+            elif driver.over and not self._parked(driver):
                 self.finished.append(self.active.pop(index).id)
             else:
                 index += 1

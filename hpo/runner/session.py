@@ -19,7 +19,7 @@ from hpo.runner.referee import Referee
 from hpo.runner.reopening import keep_code, update
 from hpo.runner.scheduler import ObjectiveError, Scheduler
 from hpo.store.database import NAME, PUBLISHED, Store, check_vacant
-from hpo.store.settings import RunId, StrategySettings
+from hpo.store.settings import BROKE, RunId, StrategySettings
 from searchspaces.errors import UsageError, optional_module
 from searchspaces.randomness import preserved_globals
 
@@ -50,7 +50,7 @@ class Session:
             try:
                 return self._run(store, executor, wary=True)
             except UsageError:
-                if folder and not any(store.segments(run) for run in self._runs):
+                if folder and not any(segment.scores for run in self._runs for segment in store.segments(run)):
                     stack.close()
                     _discard(folder)
                 raise
@@ -60,7 +60,8 @@ class Session:
             executor = self._enter(stack)
             self._build(self._settings.strategies[len(store.settings().strategies) :])
             update(store, self._plan)
-            self._runs = [run for run in self._runs if not store.summary(run).reason]
+            summaries = {run: store.summary(run) for run in self._runs}
+            self._runs = [run for run, summary in summaries.items() if not summary.reason or summary.test_error]
             return self._run(store, executor, wary=False)
 
     def _build(self, strategies: Sequence[StrategySettings]) -> None:
@@ -105,29 +106,36 @@ class Session:
             publish(study, store.folder)
             with suppress(OSError):
                 (store.folder / "checkpoints").rmdir()
-        for objective in self._settings.objectives:
-            runs = [run for run in study.runs if run.objective == objective.name]
-            if any(trial.status == "ok" for run in runs for trial in run.trials):
-                if not any(run.best for run in runs):
-                    limits = " and ".join(objective.limits)
-                    warnings.warn(f"{objective.name} has no winner: no trial had {limits}.", stacklevel=1)
-            else:
-                if reasons := [trial.reason for run in runs for trial in run.trials]:
-                    raise ObjectiveError(objective.name, reasons[0])
-                raise UsageError(f"No trial of {objective.name} was run: {runs[0].reason} ({objective.budgets[-1]}).")
-        for run in study.runs:
-            if run.summary.test_error:
-                warnings.warn(
-                    f"The winner of {run.id} was not tested or saved:\n{run.summary.test_error}", stacklevel=1
-                )
+        _review(study)
         return study
 
     def _read(self, store: Store) -> Study:
         return Study.read(store, {objective.name: objective.space for objective in self._plan.objectives})
 
 
+def _review(study: Study) -> None:
+    """Say what went wrong in a study that ran to its end."""
+    for objective in study.settings.objectives:
+        runs = [run for run in study.runs if run.objective == objective.name]
+        trials = [trial for run in runs for trial in run.trials]
+        if not trials:
+            raise UsageError(f"No trial of {objective.name} was run: {runs[0].reason} ({objective.budgets[-1]}).")
+        if all(trial.status != "ok" for trial in trials):
+            raise ObjectiveError.of(objective.name, trials)
+        if not any(run.best for run in runs):
+            warnings.warn(
+                f"{objective.name} has no winner: no trial had {' and '.join(objective.limits)}.", stacklevel=1
+            )
+    for run in study.runs:
+        name = f"{run.strategy} with seed {run.seed} on {run.objective}"
+        if run.reason.startswith(BROKE):
+            warnings.warn(f"{name} ended early, as {run.reason}", stacklevel=1)
+        if error := run.summary.test_error:
+            warnings.warn(f"Saving or testing the winner of {name} failed. Resume to try again.\n{error}", stacklevel=1)
+
+
 def _discard(folder: Path) -> None:
-    """Remove a study that a mistake stopped before its first result, so that the folder can be used again."""
+    """Remove a study that a mistake stopped before its first score, so that the folder can be used again."""
     shutil.rmtree(folder / "checkpoints", ignore_errors=True)
     for name in (NAME, *PUBLISHED):
         (folder / name).unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from searchspaces.goals import SIGNS
 from searchspaces.space import Key
 
 OUT_OF_TIME = "out of time"
+BROKE = "the strategy broke: "
 
 
 def as_key(stored: Iterable[Any]) -> Key:

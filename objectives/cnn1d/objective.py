@@ -1,6 +1,7 @@
 """The objective `cnn1d`: a 1D convolutional network that classifies a table's rows."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
@@ -37,6 +38,11 @@ class Cnn1d(TableObjective):
         """The estimated seconds of one epoch and its validation, on one CPU core."""
         settings, rows = Settings.read(config), len(self.splits.train.y)
         return epoch_seconds(self.architecture(settings), settings.batch_size, rows, len(self.splits.validation.y))
+
+    def prepare(self, run_seed: int) -> None:
+        """Compiles or loads the kernels, so that no trial's time includes that."""
+        for module in ("trainer", "conv", "first_conv"):
+            import_module(f"objectives.neural.{module}")
 
     def start(self, config: Config, seed: int = 0) -> "Trainer":
         from objectives.neural.trainer import Trainer  # loads Numba

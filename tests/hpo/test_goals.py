@@ -160,3 +160,17 @@ def test_a_run_stops_at_its_target_or_on_a_plateau_and_calls_back_for_each_trial
     assert (seen, run.reason) == (list(xs[:6]), "no gain in 2 trials")
     run = hpo.optimize(lambda c: -c["x"], space, strategy=walk(*xs), target=-0.5, direction="maximize")
     assert (len(run.trials), run.reason) == (2, "target reached")
+
+
+def test_further_goals_never_displace_the_objectives_own_score():
+    class Sized:
+        def __init__(self, config, seed):
+            self.metrics = {"size": config["x"], "delay": config["n"]}
+
+        def step(self):
+            return 1 - self.metrics["size"]
+
+    run = hpo.optimize(Sized, space, max_steps=1, goals={"size": "minimize"}, strategy=walk(0.25, 0.75))
+    assert [trial.value for trial in run.front] == [0.25, 0.75]
+    with pytest.raises(hpo.UsageError, match="name of its own"):
+        hpo.optimize(Sized, space, max_steps=1, goals={"size": "minimize", "delay": "minimize"})

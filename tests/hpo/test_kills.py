@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 
@@ -39,7 +40,7 @@ class Interrupted(Model):
 
     def __init__(self, *stops):
         super().__init__()
-        self.stops, self.started = set(stops), Counter()
+        self.stops, self.started, self.unpicklable = set(stops), Counter(), threading.Lock()
 
     def start(self, config, seed):
         if len(self.started) in self.stops:
@@ -49,6 +50,7 @@ class Interrupted(Model):
         return super().start(config, seed)
 
 
+@pytest.mark.filterwarnings("ignore:Resuming on trust")
 @pytest.mark.parametrize("strategy", plugins.registered("strategies"))
 def test_every_strategy_resumes_exactly_and_goes_past_a_raised_budget(strategy, tmp_path):
     settings, model = {"strategy": strategy, "parallel": 3, "trials": 24}, Interrupted(7, 19)

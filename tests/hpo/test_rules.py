@@ -258,6 +258,7 @@ def test_a_trainer_that_cannot_be_pickled_still_gives_the_same_scores():
         ({"objective": Curve}, "needs max_steps"),
         ({"objective": 3}, "not an objective"),
         ({"space": None}, "needs a space"),
+        ({"n_trials": 3}, "Did you mean 'trials'"),
         ({"trials": 0}, "trials must be"),
         ({"cost": 0.5}, "No trial"),
         ({"workers": 10**6}, "workers must be"),
@@ -269,3 +270,87 @@ def test_a_mistake_is_named_and_leaves_no_study(arguments, cause, tmp_path):
     with pytest.raises(hpo.UsageError, match=cause):
         hpo.optimize(**{"objective": bowl, "space": space, "strategy": "random", "out": tmp_path / "s"} | arguments)
     assert not (tmp_path / "s").exists()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_trainer_class_made_for_each_trial_keeps_its_own_closure(workers):
+    class Closing(Model):
+        def start(self, config, seed):
+            return type("Trainer", (), {"step": lambda self: config["x"]})()
+
+        def test(self, trainer):
+            return trainer.step()
+
+    run = hpo.optimize(Closing(), strategy="halving", steps=60, workers=workers)
+    assert all(set(trial.scores) == {trial.config["x"]} for trial in run.trials) and run.test_value == run.best.value
+
+
+def test_pausing_and_resuming_leave_a_scripts_classes_bound_to_its_live_globals(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import hpo
+class Helper:
+    def read(self): return SHIFT
+class Trainer:
+    def __init__(self, config, seed): self.helper = Helper()
+    def step(self): return self.helper.read()
+class Model:
+    space, max_steps, start = hpo.Space(x=hpo.Float(0, 1)), 9, Trainer
+    def prepare(self, run_seed):
+        global SHIFT
+        SHIFT = run_seed
+SHIFT = -1
+for workers in (1, 2):
+    study = hpo.compare(Model(), strategies=["halving"], seeds=3, steps=40, workers=workers, out=str(workers))
+    assert all(set(trial.scores) == {run.seed} for run in study.runs for trial in run.trials)
+assert all(run.best.value == run.seed for run in hpo.resume("1", steps=60).runs)
+SHIFT = 100
+assert Helper().read() == 100
+""")
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+
+
+def test_what_a_trial_does_to_a_list_choice_reaches_no_other():
+    lists = hpo.Space(space, hidden=hpo.Categorical([[64]]))
+    run = hpo.optimize(lambda c: c["hidden"].append(10) or len(c["hidden"]), lists, strategy="random", trials=3)
+    assert [(trial.value, trial.config["hidden"]) for trial in run.trials] == [(2, [64])] * 3
+
+
+def test_a_failed_test_loses_no_model_and_is_tried_again_on_resume(tmp_path):
+    class Flaky(Model):
+        def test(self, trainer):
+            return float((tmp_path / "answer").read_text())
+
+    with pytest.warns(UserWarning, match="FileNotFoundError"):
+        hpo.optimize(Flaky(), strategy="random", trials=3, out=tmp_path / "s")
+    assert list(tmp_path.glob("s/models/*/epoch.txt"))
+    (tmp_path / "answer").write_text("0.5")
+    assert hpo.resume(tmp_path / "s").runs[0].test_value == 0.5
+    with pytest.raises(hpo.UsageError, match="holds the code"):
+        hpo.resume(tmp_path / "s", Model())
+
+
+def test_a_strategy_that_breaks_ends_only_its_own_runs():
+    class Brittle(Greedy):
+        def tell(self, result):
+            return 1 / (2 - result.trial)
+
+    with pytest.warns(UserWarning, match="Brittle with seed . on bowl ended early.*ZeroDivisionError"):
+        study = hpo.compare(bowl, space, strategies=[Brittle, "random"], seeds=2, trials=9)
+    assert [len(run.trials) for run in study.runs] == [3, 3, 9, 9]
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_whether_failures_stop_a_study_does_not_depend_on_workers(workers):
+    line = scripted(*(Proposal({"x": x / 20, "n": 1}) for x in range(20)))
+    settings = {"strategy": line, "parallel": 4, "workers": workers}
+    with pytest.raises(hpo.ObjectiveError):
+        hpo.optimize(lambda c: 1.0 if c["x"] >= 0.5 else time.sleep(0.05) or math.nan, space, **settings)
+    assert hpo.optimize(lambda c: None if c["x"] else time.sleep(0.3) or 1.0, space, **settings).failed == 19
+
+
+def test_a_slow_prepare_is_not_the_runs_time():
+    class Slow(Model):
+        def prepare(self, run_seed):
+            time.sleep(1.2)
+
+    assert hpo.optimize(Slow(), strategy="random", trials=3, time=1).reason == "budget spent"
