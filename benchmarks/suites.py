@@ -2,13 +2,14 @@
 
     python benchmarks/suites.py [lcbench|tables] [--seeds 10] [--only NAME ...] [--plot FILE]
 
-Regret is 0 at a task's best score and 1 at the median of random trainings. Peers' curves are kept under
-runs/suites/, so that they are computed once; Syne Tune must be installed for its row.
+Regret is 0 at a task's best score and 1 at the median of random trainings. Results are kept under
+runs/suites/, ours until a strategy's code changes. Syne Tune must be installed for its row.
 """
 
 import argparse
 import json
 from functools import cache
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 
@@ -37,6 +38,7 @@ ROWS = {
     "tables": ["Optuna random", "Optuna TPE", "Optuna GPSampler", "sobol", "cmaes", "auto"],
 }
 KEPT = Path("runs/suites")
+CODE = sha256(b"".join(map(Path.read_bytes, sorted(Path(hpo.__file__).parent.glob("strategies/*.py"))))).hexdigest()[:8]
 load = cache(hpo.load_objective)
 
 
@@ -82,8 +84,11 @@ def regrets(row, task, seed, budgets):
         losses = objective.sign * np.array(kept(f"{row} {task} {seed}", train))
         found = [losses[:budget].min() for budget in budgets]
     else:
-        runs = [hpo.optimize(objective, strategy=row, seed=seed, steps=budget) for budget in budgets]
-        found = [objective.sign * run.best.value for run in runs]
+
+        def search():
+            return [hpo.optimize(objective, strategy=row, seed=seed, steps=budget).best.merit for budget in budgets]
+
+        found = kept(f"{row} {task} {seed} {CODE}", search)
     best, median = kept(f"scale {task}", lambda: scale(objective))
     return (np.array(found) - best) / (median - best)
 
