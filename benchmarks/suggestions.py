@@ -36,6 +36,5 @@ if __name__ == "__main__":
     for name, search in (("auto", ours), ("GPSampler", theirs)):  # the first 20 trials hold imports and random starts
         print(f"{name}, trials 20 to {TRIALS}: {milliseconds(search(mixed, TRIALS), 20, TRIALS):.1f} ms each")
     clock = ours(mixed, LONG)
-    print(
-        f"auto, {LONG} trials: {clock[-1] - clock[0]:.0f} s, the last 500 at {milliseconds(clock, LONG - 500, LONG):.1f} ms"
-    )
+    late = milliseconds(clock, LONG - 500, LONG)
+    print(f"auto, {LONG} trials: {clock[-1] - clock[0]:.0f} s, the last 500 at {late:.1f} ms each")
