@@ -12,7 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|sh|toml)( no-run)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
-ELSEWHERE = ("make ", "pip ", "python3 -m venv", "python benchmarks/", "pytest", "optuna-dashboard")
+ELSEWHERE = re.compile(r"^(make|pip|python3 -m venv|pytest|optuna-dashboard) |python benchmarks/")
 """Commands that CI runs itself, or that install or measure."""
 
 
@@ -20,6 +20,8 @@ def reduced(command):
     command = re.sub(r"--(trials|seeds) \d+", r"--\1 2", command)
     if re.match(r"hpo (run|compare)", command) and not re.search(r"--(trials|steps|cost)|\.toml", command):
         command += " --trials 2"
+    if re.match(r"hpo (run|compare)", command):
+        command += " --workers 1" + " --set rows=300" * ("--data" in command and "rows=" not in command)
     return re.sub(r"--set rows=\d+", "--set rows=300", command)
 
 
@@ -37,7 +39,7 @@ def test_the_examples_run(page, tmp_path, data_dir):
             script.append(text)
         elif language == "sh":
             lines = text.replace("\\\n", " ").splitlines()
-            commands += [reduced(line) for line in lines if not line.startswith(ELSEWHERE)]
+            commands += [reduced(line) for line in lines if not ELSEWHERE.search(line)]
     (tmp_path / "page.py").write_text("\n".join(script))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     shell = ["bash", "-ec", "\n".join([*commands, *["python page.py"] * bool(script)])]

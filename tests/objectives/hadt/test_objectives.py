@@ -15,6 +15,7 @@ from hpo.executors.freezer import Freezer
 from objectives.hadt.baselines import A3cCnn, A3cFfnn
 from objectives.hadt.objective import Hadt
 from searchspaces.errors import UsageError
+from searchspaces.objective import as_objective
 
 KINDS = [Hadt, A3cFfnn, A3cCnn]
 QUICK = {"learning_rate": 0.003, "dropout": 0.1, "batch_size": 32}
@@ -26,7 +27,7 @@ def table(rows=600, features=4, classes=2):
 
 
 def freezer(objective):
-    return Freezer(type("Wrapped", (), {"source": objective})())
+    return Freezer(as_objective(objective))
 
 
 def test_the_default_point_has_the_papers_values_and_lies_in_the_space():
