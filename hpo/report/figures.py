@@ -95,7 +95,7 @@ def best_so_far(runs: Sequence[Run], strategies: Sequence[str], score: str) -> F
             np.log10([values.min(), values.max()]) if axis["type"] == "log" else np.array([values.min(), values.max()])
         )
         axis["range"] = ends + np.diff(ends) * [-0.08, 0.08]
-    caption = "The median over seeds, and a band over their middle half. Double-click to see the earliest results."
+    caption = "The median over seeds, and a band over their middle half (all, if under four). Double-click to zoom out."
     unit = "declared cost"
     if all(run.cost == run.steps for run in runs):
         unit = "trials" if runs[0].settings.max_steps == 1 else "steps"
