@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 .PHONY: demo test lint
 
 demo: .venv/product.stamp
-	$(BIN)/hpo compare cnn1d --data digits --set max_epochs=3 -s random -s ga -s pso -s a2c -s tpe --seeds 3 --trials 12
+	$(BIN)/hpo compare cnn1d --data digits --set max_epochs=3 -s random -s ga -s pso -s a2c -s tpe --seeds 3 --trials 10
 
 test: .venv/all.stamp
 	$(BIN)/pytest -n 2
