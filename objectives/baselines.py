@@ -55,6 +55,7 @@ class Trainer(ModelTrainer):
 class Baseline(TableObjective, ABC):
     """A configuration is keyword arguments of the estimator, so another space may tune any of them."""
 
+    slow_imports = ("sklearn.ensemble", "sklearn.svm", "objectives.saved.estimators")
     recipe: ClassVar[Recipe] = "codes"
     max_steps: ClassVar[int] = 1
     space: ClassVar[Space]

@@ -4,6 +4,7 @@ import math
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -75,6 +76,8 @@ class TableObjective(DataOptions):
     """
 
     recipe: ClassVar[Recipe] = "one-hot"
+    slow_imports: ClassVar[tuple[str, ...]] = ()
+    """Modules that training loads or compiles on first use."""
 
     metric: str = "accuracy"
 
@@ -94,6 +97,11 @@ class TableObjective(DataOptions):
                 f"{self.metric} is undefined on these validation rows, which are all of one class. "
                 "Add rows of the other classes, or choose another metric."
             )
+
+    def prepare(self, run_seed: int) -> None:
+        """Loads `slow_imports`, so that they count against no trial's time."""
+        for module in self.slow_imports:
+            import_module(module)
 
     def score(self, probabilities: np.ndarray) -> float:
         """The metric, from probabilities (rows, classes) for `splits.validation.x`. NaN if any is NaN."""

@@ -1,7 +1,6 @@
 """The objective `cnn1d`: a 1D convolutional network that classifies a table's rows."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
 class Cnn1d(TableObjective):
     """The 1D-CNN of Kilichev and Kim (2023, doi:10.3390/math11173724). One step is one epoch."""
 
+    slow_imports = ("objectives.neural.trainer", "objectives.neural.first_conv", "objectives.neural.conv")
     max_steps: ClassVar[str] = "epochs"
 
     max_epochs: int = 100
@@ -38,11 +38,6 @@ class Cnn1d(TableObjective):
         """The estimated seconds of one epoch and its validation, on one CPU core."""
         settings, rows = Settings.read(config), len(self.splits.train.y)
         return epoch_seconds(self.architecture(settings), settings.batch_size, rows, len(self.splits.validation.y))
-
-    def prepare(self, run_seed: int) -> None:
-        """Compiles or loads the kernels, so that no trial's time includes that."""
-        for module in ("trainer", "conv", "first_conv"):
-            import_module(f"objectives.neural.{module}")
 
     def start(self, config: Config, seed: int = 0) -> "Trainer":
         from objectives.neural.trainer import Trainer  # loads Numba

@@ -40,6 +40,7 @@ class DtCnn(Cnn1d):
 
     def prepare(self, run_seed: int) -> None:
         """Ranks the features for this run, unless this process already has."""
+        super().prepare(run_seed)
         self._ranking.choose(run_seed)
 
     def cost(self, config: Config) -> float:

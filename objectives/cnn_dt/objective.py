@@ -33,6 +33,7 @@ def check_count(option: str, value: object, least: int) -> None:
 class CnnDt(TableObjective):
     """The hybrid-pooling CNN-DT of Qiu and others (2025, doi:10.3390/math13091459). One step grows the tree."""
 
+    slow_imports = ("objectives.cnn_dt.trainer",)
     recipe: ClassVar[Recipe] = "codes"
     max_steps: ClassVar[int] = 1
 
@@ -58,6 +59,7 @@ class CnnDt(TableObjective):
 
     def prepare(self, run_seed: int) -> None:
         """Draws the run's convolutions and trains them, unless this process already has."""
+        super().prepare(run_seed)
         self._convolutions.choose(run_seed)
 
     def cost(self, config: Config) -> float:

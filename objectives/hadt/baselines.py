@@ -23,6 +23,7 @@ MAX_ACTORS = 256
 class A3cObjective(TableObjective, ABC):
     """A classifier that `actors` workers train by advantage actor-critic. One step is one epoch."""
 
+    slow_imports: ClassVar[tuple[str, ...]] = ("objectives.hadt.trainers",)
     recipe: ClassVar[Recipe] = "unit"
     settings: ClassVar[Mapping[str, Setting]] = A3C
 
@@ -73,6 +74,7 @@ class A3cFfnn(A3cObjective):
 class A3cCnn(A3cObjective):
     """A3C on three convolutions, a baseline of Khako and Alhomdy (2025). One step is one epoch."""
 
+    slow_imports = ("objectives.hadt.trainers", "objectives.neural.first_conv", "objectives.neural.conv")
     settings: ClassVar[Mapping[str, Setting]] = A3C_CNN
 
     def architecture(self, config: Config) -> Architecture:

@@ -33,6 +33,7 @@ class Hadt(A3cObjective):
 
     def prepare(self, run_seed: int) -> None:
         """Grows the trees. They depend on the data and `split_seed` alone, so all runs share them."""
+        super().prepare(run_seed)
         for rule in self.space["feature_split"].choices:  # type: ignore[union-attr]
             self.trees(rule)
 
