@@ -1,6 +1,5 @@
 """The Python entry points: `optimize`, `compare` and `resume`."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from hpo.results.run import Run
 from hpo.results.study import Study
 from hpo.runner.driver import Callback
 from hpo.runner.plan import Plan, Rules, extend, make_plan, seed_list, whole_number
+from hpo.runner.progress import watched
 from hpo.runner.reopening import reopened
 from hpo.runner.session import Session
 from searchspaces.errors import unknown
@@ -158,7 +158,6 @@ def _named(things: Any) -> list[tuple[str | None, Any]]:
 
 def _session(plan: Plan, workers: int, cluster: Any, progress: bool | None, callback: Callback | None) -> Session:
     in_process = whole_number("workers", workers) == 1 and not plan.settings.trial_timeout
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     return Session(
-        plan, None if in_process else int(workers), watched if progress is None else progress, cluster, callback
+        plan, None if in_process else int(workers), watched() if progress is None else progress, cluster, callback
     )

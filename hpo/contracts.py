@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from searchspaces.objective import whole_steps
 from searchspaces.space import Config, Space
 
 Status = Literal["ok", "failed", "timed_out"]
@@ -43,7 +44,7 @@ class Problem:
 
     def steps(self, config: Config) -> int:
         """The steps in a whole training of `config`."""
-        return config[self.max_steps] if isinstance(self.max_steps, str) else self.max_steps
+        return whole_steps(self.max_steps, config)
 
     def expected_trials(self, default: int = 100) -> int:
         """About how many whole trainings the budget buys, or `default` if there is no budget."""

@@ -16,6 +16,11 @@ from searchspaces.space import Config, Space
 Direction = Literal["minimize", "maximize"]
 
 
+def whole_steps(max_steps: int | str, config: Config) -> int:
+    """`max_steps` itself, or the value of the parameter that it names."""
+    return config[max_steps] if isinstance(max_steps, str) else max_steps
+
+
 class Trainer(Protocol):
     """One trial in progress, paused by pickling. It may also have `metrics`, `observation` and `done`."""
 
@@ -76,7 +81,7 @@ class Objective:
 
     def steps(self, config: Config) -> int:
         """The steps in a whole training of `config`."""
-        return config[self.max_steps] if isinstance(self.max_steps, str) else self.max_steps
+        return whole_steps(self.max_steps, config)
 
     def cost(self, config: Config) -> float:
         """The declared cost of one step."""

@@ -12,6 +12,7 @@ from hpo.results.run import Run
 from hpo.store.files import replacing
 from searchspaces.distributions import distributions, to_params
 from searchspaces.errors import UsageError
+from searchspaces.objective import whole_steps
 from searchspaces.space import plain
 
 
@@ -40,9 +41,7 @@ def _unsynced(path: Path) -> sqlite3.Connection:
 def _trials(run: Run) -> list[optuna.trial.FrozenTrial]:
     found, trials = distributions(run.space, ordered=False), []
     for trial in run.trials:
-        whole = (
-            trial.config[run.settings.max_steps] if isinstance(run.settings.max_steps, str) else run.settings.max_steps
-        )
+        whole = whole_steps(run.settings.max_steps, trial.config)
         state = TrialState.COMPLETE if trial.ended or trial.steps >= whole else TrialState.PRUNED
         trials.append(
             create_trial(

@@ -11,12 +11,17 @@ from hpo.runner.scheduler import Scheduler
 from hpo.store.settings import Settings
 
 
+def watched() -> bool:
+    """Whether standard error is a terminal or a notebook."""
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
 class Progress:
     """Redraws one line on a terminal; into a log, it prints a line every ten seconds. It starts no thread."""
 
     def __init__(self, settings: Settings, scheduler: Scheduler, enabled: bool) -> None:
         self._settings, self._scheduler, self._enabled = settings, scheduler, enabled
-        self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self._live = watched()
         self._runs = len(scheduler.waiting)
         self._began = monotonic()
         self._next = self._began + (0 if self._live else 2)

@@ -5,8 +5,7 @@ import warnings
 from optuna.samplers import GPSampler
 
 from hpo.contracts import Problem, Proposal
-from hpo.strategies.options import count
-from hpo.strategies.optuna_adapter import OptunaStrategy, seed
+from hpo.strategies.optuna_adapter import OptunaStrategy, seed, startup_trials
 
 
 class GP(OptunaStrategy):
@@ -16,9 +15,7 @@ class GP(OptunaStrategy):
     """
 
     def __init__(self, problem: Problem, startup: int | None = None) -> None:
-        if startup is None:
-            startup = min(max(problem.expected_trials() // 3, 2), 10)
-        super().__init__(problem, GPSampler(n_startup_trials=count("startup", startup), seed=seed(problem)))
+        super().__init__(problem, GPSampler(n_startup_trials=startup_trials(problem, startup), seed=seed(problem)))
 
     def ask(self) -> Proposal | None:
         with warnings.catch_warnings():

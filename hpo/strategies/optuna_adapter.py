@@ -9,6 +9,7 @@ from optuna.trial import TrialState
 
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.novelty import Novelty
+from hpo.strategies.options import count
 from searchspaces.distributions import distributions, to_config, to_params
 
 
@@ -59,6 +60,11 @@ class OptunaStrategy:
 def seed(problem: Problem) -> int:
     """A seed for a sampler, from the run's generator."""
     return int(problem.rng.integers(2**31))
+
+
+def startup_trials(problem: Problem, startup: int | None) -> int:
+    """The random trials that a sampler begins with: by default 10, or a third of a smaller budget."""
+    return min(max(problem.expected_trials() // 3, 2), 10) if startup is None else count("startup", startup)
 
 
 def from_sampler(sampler: type[BaseSampler], options: dict[str, Any], problem: Problem) -> OptunaStrategy:

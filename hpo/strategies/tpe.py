@@ -4,7 +4,7 @@ from optuna.samplers import TPESampler
 
 from hpo.contracts import Problem
 from hpo.strategies.options import count
-from hpo.strategies.optuna_adapter import OptunaStrategy, seed
+from hpo.strategies.optuna_adapter import OptunaStrategy, seed, startup_trials
 
 
 class TPE(OptunaStrategy):
@@ -15,10 +15,8 @@ class TPE(OptunaStrategy):
     """
 
     def __init__(self, problem: Problem, startup: int | None = None, candidates: int = 24) -> None:
-        if startup is None:
-            startup = min(max(problem.expected_trials() // 3, 2), 10)
         sampler = TPESampler(
-            n_startup_trials=count("startup", startup),
+            n_startup_trials=startup_trials(problem, startup),
             n_ei_candidates=count("candidates", candidates),
             seed=seed(problem),
         )
