@@ -19,6 +19,9 @@ MAX_ROWS = 150
 WARP = 0.5
 """Losses nearer to the best than this share of the median one are told apart linearly, not by their ratio."""
 CHEAPEST_OF = 4
+FIRST_RUNG_SHARE = 1 / 3
+"""The most of its cost that goes to starting trials while others wait. A first rung says little about the last step,
+so the hope of improvement there would otherwise draw start after start to one spot."""
 
 
 @dataclass
@@ -50,6 +53,7 @@ class Auto:
         self._trials: list[_Trial] = []
         self._taken: set[bytes] = set()
         self._told = self._tune_at = 0
+        self._first_rungs = 0.0
         self._opening = self._opening_points()
         if self._space.dimensions:
             self._model = GaussianProcess(self._geometry.groups)
@@ -92,6 +96,8 @@ class Auto:
             merits = self._merit(mean, deviation, best, prices) - np.log(1 - done / whole)  # per step still to pay
             rival, rival_merit = paused[int(merits.argmax())], merits.max()
             if closing and ((mean - deviation).min() < reached or not self._purse.last_start_made):
+                return self._continue(rival)
+            if not closing and self._first_rungs > FIRST_RUNG_SHARE * self._purse.cost:
                 return self._continue(rival)
         if closing and (pending or not self._purse.last_start_made):
             return None
@@ -155,7 +161,9 @@ class Auto:
         self._taken.add(point.tobytes())
         _, config = self._novelty.near(point)
         trial = self._enter(config)
-        return Proposal(config, self._grant(trial), tag=trial)
+        steps = self._grant(trial)
+        self._first_rungs += steps * trial.price
+        return Proposal(config, steps, tag=trial)
 
     def _enter(self, config: Config) -> _Trial:
         self._trials.append(_Trial(self._space.encode(config), self._problem.steps(config), self._problem.cost(config)))

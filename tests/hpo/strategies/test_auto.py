@@ -115,3 +115,16 @@ def test_sobol_points_fill_every_cell():
 @pytest.mark.parametrize(("strategy", "trials"), [("cmaes", 150), ("gp", 16)])
 def test_it_closes_in_on_a_bowl(strategy, trials):
     assert hpo.optimize(bowl, SQUARE, strategy=strategy, trials=trials).best.value < 0.05 / trials
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_auto_spends_at_most_a_third_on_first_rungs_when_luck_makes_every_start_look_promising(seed):
+    class Lucky(Curve):
+        def __init__(self, config, seed):
+            self.config, self.epoch, self.luck = config, 0, np.random.default_rng(seed).normal(0, 0.2)
+
+        def step(self):
+            return super().step() + self.luck
+
+    run = hpo.optimize(Lucky, SQUARE, max_steps=100, steps=900, seed=seed)
+    assert len(run.trials) <= 900 / 3 / rungs(100)[0] + 1
