@@ -1,4 +1,7 @@
-"""`hpo list`. Describing a plugin means importing it, so descriptions are cached until its files change."""
+"""`hpo list`. Describing a plugin means importing it, so descriptions are cached until its files change.
+
+Those of the built-ins come with the package. After changing one, run `python -m hpo.cli.listing`.
+"""
 
 import contextlib
 import inspect
@@ -15,21 +18,26 @@ from hpo.store.files import replacing
 from searchspaces.cache import cache_folder
 from searchspaces.errors import UsageError
 
+BUILT_IN = Path(__file__).with_name("built_in.json")
+_TITLES: dict[plugins.Kind, str] = {
+    "strategies": "Strategies (-s NAME,KEY=VALUE)",
+    "objectives": "Objectives (--set KEY=VALUE)",
+}
+
 
 def show(arguments: Namespace) -> None:
     path, cached = cache_folder() / "listing.json", {}
     with contextlib.suppress(OSError, ValueError):
         cached = json.loads(path.read_bytes())
-    current = {}
-    kinds: dict[plugins.Kind, str] = {
-        "strategies": "Strategies (-s NAME,KEY=VALUE)",
-        "objectives": "Objectives (--set KEY=VALUE)",
-    }
-    for kind, title in kinds.items():
+    current, built_in = {}, json.loads(BUILT_IN.read_bytes())
+    for kind, title in _TITLES.items():
         print(title)
         for name in plugins.registered(kind):
             try:
                 entry = plugins.find(kind, name)
+                if entry.value in built_in:
+                    _print(name, *built_in[entry.value])
+                    continue
                 key = f"{entry.value} in {entry.dist and entry.dist.locate_file('')}"
                 current[key] = cached[key] if key in cached and _is_fresh(cached[key]) else _describe(kind, entry)
                 _print(name, current[key]["summary"], current[key]["options"])
@@ -66,3 +74,13 @@ def _print(name: str, summary: str, options: str) -> None:
     print(textwrap.fill(summary or ".", width, initial_indent=f"  {name:12} ", subsequent_indent=indent))
     if options:
         print(textwrap.fill(f"[{options}]", width, initial_indent=indent, subsequent_indent=indent + " "))
+
+
+def describe_built_ins() -> dict[str, list[str]]:
+    entries = [(kind, claims[0]) for kind in _TITLES for claims in plugins.registered(kind).values()]
+    own = {e.value: _describe(kind, e) for kind, e in entries if e.dist and e.dist.name == "hpo-arena"}
+    return {target: [found["summary"], found["options"]] for target, found in own.items()}
+
+
+if __name__ == "__main__":
+    BUILT_IN.write_text(json.dumps(describe_built_ins(), indent=1) + "\n")

@@ -1,3 +1,4 @@
+import json
 import shlex
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from scipy import stats
 from studies import TOYS, rows
 
+from hpo.cli import listing
 from hpo.cli.main import main
 
 
@@ -139,3 +141,7 @@ def test_goals_limits_and_starts_are_in_the_printed_command(hpo):
     hpo(printed.partition("Repeat with: hpo ")[2].splitlines()[0] + " --workers 1")
     assert rows("runs/Model-1/pareto.csv") == rows("runs/Model-2/pareto.csv")
     assert rows("runs/Model-1/trials.csv")[0]["param_n"] == "2"
+
+
+def test_the_packaged_descriptions_are_those_of_the_built_ins():
+    assert json.loads(listing.BUILT_IN.read_text()) == listing.describe_built_ins(), "run python -m hpo.cli.listing"
