@@ -9,7 +9,7 @@ from hpo.loading.registry import load_objective, load_strategy
 from hpo.results.run import Run
 from hpo.results.study import Study
 from hpo.runner.driver import Callback
-from hpo.runner.plan import Plan, Rules, extend, make_plan, seed_list, whole_number
+from hpo.runner.plan import Plan, Rules, counted, extend, make_plan, seed_list
 from hpo.runner.progress import watched
 from hpo.runner.reopening import reopened
 from hpo.runner.session import Session
@@ -111,7 +111,7 @@ def optimize(
     known = parameters_of(compare).keys() - {"strategies", "seeds"} | parameters_of(optimize).keys()
     for name in settings.keys() - known:
         raise unknown("setting", name, known)
-    parallel = whole_number("workers", workers) if parallel is None else parallel
+    parallel = counted("workers", workers) if parallel is None else parallel
     study = compare(
         [objective],
         space,
@@ -157,7 +157,7 @@ def _named(things: Any) -> list[tuple[str | None, Any]]:
 
 
 def _session(plan: Plan, workers: int, cluster: Any, progress: bool | None, callback: Callback | None) -> Session:
-    in_process = whole_number("workers", workers) == 1 and not plan.settings.trial_timeout
+    in_process = counted("workers", workers) == 1 and not plan.settings.trial_timeout
     return Session(
         plan, None if in_process else int(workers), watched() if progress is None else progress, cluster, callback
     )

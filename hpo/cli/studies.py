@@ -19,7 +19,7 @@ from hpo.cli import display
 from hpo.cli.study_file import fill_from_file
 from hpo.loading.registry import load_objective, load_strategy, option_names
 from hpo.results.study import Study
-from hpo.runner.plan import Plan, Rules, extend, make_plan, seed_list, whole_number
+from hpo.runner.plan import Plan, Rules, counted, extend, make_plan, seed_list
 from hpo.runner.reopening import reopened
 from hpo.runner.scheduler import ObjectiveError
 from hpo.runner.session import Session
@@ -32,7 +32,7 @@ from searchspaces.options import parse_assignments
 def run(arguments: Namespace) -> int:
     if len(arguments.strategies or ()) > 1:
         raise UsageError("`hpo run` takes one strategy. Use `hpo compare` for several.")
-    parallel = 4 if arguments.workers is None else whole_number("workers", arguments.workers)
+    parallel = 4 if arguments.workers is None else counted("workers", arguments.workers)
     return _begin(arguments, arguments.strategies or [], seed_list([arguments.seed]), parallel)
 
 
@@ -118,7 +118,7 @@ def _session(plan: Plan, arguments: Namespace) -> Session:
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
     workers = max(1, cores // plan.settings.threads) if arguments.workers is None else arguments.workers
-    return Session(plan, whole_number("workers", workers), not arguments.quiet, arguments.cluster)
+    return Session(plan, counted("workers", workers), not arguments.quiet, arguments.cluster)
 
 
 def _new_folder(objective: str) -> Path:

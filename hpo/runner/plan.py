@@ -19,6 +19,7 @@ from hpo.loading.code import code_hash
 from hpo.loading.registry import Contender
 from hpo.runner.starts import start_keys
 from hpo.store.settings import ObjectiveSettings, Settings, StrategySettings
+from searchspaces.checks import positive, whole_number
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
 from searchspaces.space import Key
@@ -54,18 +55,9 @@ class Plan:
                 raise UsageError(f"The {kind} {name!r} is in the study twice. Drop one, or give them different names.")
 
 
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    most = LIMITS.get(name, 2**53)
-    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0 or not least <= float(value) <= most:
-        wanted = f"from {least} to {most:,}" if name in LIMITS else f"{least} or more"
-        raise UsageError(f"{name} must be a whole number, {wanted}, not {value!r}.")
-    return int(float(value))
-
-
-def positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise UsageError(f"{name} must be a number above 0, not {value!r}.")
-    return float(value)
+def counted(name: str, value: Any) -> int:
+    """One of the settings that have `LIMITS`."""
+    return whole_number(name, value, 1, LIMITS[name])
 
 
 def seconds(name: str, value: float | str | None) -> float | None:
@@ -105,7 +97,7 @@ class Rules:
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
     """A count stands for the seeds from 0 up."""
     if not isinstance(seeds, Iterable) or isinstance(seeds, str):
-        return list(range(whole_number("seeds", seeds)))
+        return list(range(counted("seeds", seeds)))
     return [whole_number("seed", seed, least=0) for seed in seeds]
 
 
@@ -172,8 +164,8 @@ def make_plan(
         [describe_strategy(contender) for contender in contenders],
         seeds,
         seconds("time", rules.time),
-        whole_number("parallel", rules.parallel),
-        whole_number("threads", rules.threads),
+        counted("parallel", rules.parallel),
+        counted("threads", rules.threads),
         seconds("trial_timeout", rules.trial_timeout),
         None if rules.target is None else float(rules.target),
         None if rules.plateau is None else whole_number("plateau", rules.plateau),
@@ -203,7 +195,7 @@ def extend(plan: Plan, contenders: Sequence[Contender], seeds: int | Iterable[in
     if isinstance(seeds, Iterable):
         listed = list(dict.fromkeys(listed + seed_list(seeds)))
     elif seeds is not None:
-        if whole_number("seeds", seeds) < len(listed):
+        if counted("seeds", seeds) < len(listed):
             raise UsageError(f"The study already has {len(listed)} seeds. Give the new total, which cannot be lower.")
         listed = list(dict.fromkeys(listed + seed_list(seeds)))[:seeds]
     strategies = plan.settings.strategies + [describe_strategy(contender) for contender in contenders]

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import count
-from numbers import Integral
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -19,14 +18,13 @@ from hpo.executors.threads import ThreadLimit
 from hpo.results.ledger import Ledger, Segment, Trial
 from hpo.runner.plan import Plan
 from hpo.store.settings import BROKE, RunId
+from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.randomness import derive_seed, seed_globals
 from searchspaces.space import Key
 
 PATIENCE = 200
 """Repeats in a row that end a run. A nearly exhausted space gets more, as new points are rare in it."""
-
-
 FIRST_TRIALS = 10
 
 _START = object()
@@ -59,6 +57,7 @@ class Referee:
         contender = next(contender for contender in plan.contenders if contender.name == run.strategy)
         stored, seed, parallel = plan.settings.objective(run.objective), run.seed, plan.settings.parallel
         self.objective, self.name, self.parallel, self._limit = objective, contender.name, parallel, limit
+        self._priced = objective.hook("cost") is not None
         self.ledger = Ledger(objective.space, objective.judge)
         self.listener: Callable[[Trial], object] | None = None
         self.budget, *self._raised = stored.budgets
@@ -189,12 +188,11 @@ class Referee:
                 key = self._keys[proposal.trial]
             else:
                 raise UsageError(f"There is no trial {proposal.trial!r} to continue.")
-            if proposal.steps is not None and not (isinstance(proposal.steps, Integral) and proposal.steps >= 1):
-                raise UsageError(f"steps must be a whole number, 1 or more, not {proposal.steps!r}.")
+            steps = None if proposal.steps is None else whole_number("steps", proposal.steps)
         except UsageError as error:
             raise UsageError(f"The strategy {self.name} made a bad proposal. {error}") from None
         whole = self._whole(key)
-        return _Request(key, min(int(proposal.steps or whole), whole), proposal.tag)
+        return _Request(key, min(steps or whole, whole), proposal.tag)
 
     def _whole(self, key: Key) -> int:
         steps = self.objective.max_steps
@@ -215,10 +213,8 @@ class Referee:
         if not trial and number == self.budget.trials:
             self._held.append(request)
             return
-        first, step_cost = (
-            trial.steps if trial else 0,
-            self.objective.cost(self.objective.space.config(request.key)),
-        )
+        first = trial.steps if trial else 0
+        step_cost = self.objective.cost(self.objective.space.config(request.key)) if self._priced else 1.0
         granted = int(min(request.last - first, self._affordable(step_cost)))
         self._closed |= granted < request.last - first
         if granted < 1:

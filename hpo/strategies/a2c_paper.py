@@ -8,9 +8,10 @@ import torch
 
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.options import limit, number
+from hpo.strategies.options import limit
 from hpo.strategies.sb3_adapter import act, build, train
 from searchspaces.actions import Rewards, action_space, point_action
+from searchspaces.checks import number
 from searchspaces.errors import UsageError
 
 MAX_FEATURE = 1e6

@@ -7,7 +7,8 @@ from cmaes import CMA
 
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.options import count, number
+from hpo.strategies.options import count
+from searchspaces.checks import number
 
 
 class CMAES:

@@ -8,9 +8,10 @@ from stable_baselines3.common.utils import polyak_update
 
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.options import count, number
+from hpo.strategies.options import count
 from hpo.strategies.sb3_adapter import build
 from searchspaces.actions import Rewards
+from searchspaces.checks import number
 from searchspaces.errors import UsageError
 
 MEMORY = 256

@@ -9,7 +9,8 @@ from deap import tools
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.deap_adapter import Individual, mutate, unordered_genes
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.options import count, number
+from hpo.strategies.options import count
+from searchspaces.checks import number
 
 
 class GA:

@@ -9,7 +9,8 @@ from deap import tools
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.deap_adapter import Individual, resample
 from hpo.strategies.novelty import PAPER_PATIENCE, Novelty
-from hpo.strategies.options import count, limit, number
+from hpo.strategies.options import count, limit
+from searchspaces.checks import number
 
 
 class PaperGA:

@@ -9,8 +9,9 @@ import numpy as np
 
 from hpo.contracts import Budget, Problem, Proposal, Result
 from hpo.loading.registry import load_strategy
-from hpo.strategies.options import count, number
+from hpo.strategies.options import count
 from hpo.strategies.rungs import most_steps, rungs
+from searchspaces.checks import number
 
 Entry = tuple[tuple[float, ...], int]
 """A trial's losses at a rung, and its number."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.options import count, number
+from hpo.strategies.options import count
+from searchspaces.checks import number
 
 # Importing pyswarms, or building any of these, configures logging: it would close the caller's handlers
 # and write ./report.log. The three objects keep nothing that a swarm reads, so all swarms share them.

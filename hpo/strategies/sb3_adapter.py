@@ -21,8 +21,9 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 
 from hpo.contracts import Problem
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.options import count, number
+from hpo.strategies.options import count
 from searchspaces.actions import Rewards, action_point, action_space, point_action
+from searchspaces.checks import number
 from searchspaces.space import Config, Space
 
 Agent = TypeVar("Agent", bound=BaseAlgorithm)

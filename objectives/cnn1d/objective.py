@@ -1,7 +1,6 @@
 """The objective `cnn1d`: a 1D convolutional network that classifies a table's rows."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
 from objectives.cnn1d.settings import Settings
@@ -9,7 +8,7 @@ from objectives.neural.architecture import Architecture
 from objectives.neural.cost import epoch_seconds
 from objectives.neural.devices import check_device
 from objectives.table import TableObjective
-from searchspaces.errors import UsageError
+from searchspaces.checks import whole_number
 from searchspaces.papers import cnn1d_space
 from searchspaces.space import Config
 
@@ -25,14 +24,14 @@ class Cnn1d(TableObjective):
     max_steps: ClassVar[str] = "epochs"
 
     max_epochs: int = 100
+    averaging: bool = True
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        if isinstance(self.max_epochs, bool) or not isinstance(self.max_epochs, Integral) or self.max_epochs < 1:
-            raise UsageError(f"max_epochs must be a whole number, 1 or more, not {self.max_epochs!r}.")
+        self.max_epochs = whole_number("max_epochs", self.max_epochs)
         check_device(self.device)
         super().__post_init__()
-        self.space = cnn1d_space(int(self.max_epochs))
+        self.space = cnn1d_space(self.max_epochs)
 
     def cost(self, config: Config) -> float:
         """The estimated seconds of one epoch and its validation, on one CPU core."""
@@ -44,7 +43,9 @@ class Cnn1d(TableObjective):
 
         settings = Settings.read(config)
         architecture = self.architecture(settings)
-        return Trainer(self, architecture, settings.batch_size, settings.learning_rate, seed, self.device)
+        return Trainer(
+            self, architecture, settings.batch_size, settings.learning_rate, seed, self.device, self.averaging
+        )
 
     def architecture(self, settings: Settings) -> Architecture:
         return settings.architecture(self.splits.train.x.shape[1], len(self.splits.classes))

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
 
 from objectives.neural.architecture import Architecture, Conv, Dense
+from searchspaces.checks import below, whole_number
 from searchspaces.errors import UsageError, unknown
 from searchspaces.space import Config
 
@@ -15,7 +15,7 @@ _RANGES = {
     "pool_size": (1, 32),
     "dense_layers": (0, 100),
     "dense_units": (1, 65536),
-    "batch_size": (1, math.inf),
+    "batch_size": (1, 2**31),
 }
 
 
@@ -41,15 +41,11 @@ class Settings:
                 raise unknown("cnn1d parameter", name, [*names, "epochs"])
         if missing := [name for name in names if name not in config]:
             raise UsageError(f"A cnn1d configuration also needs {', '.join(missing)}.")
-        for name, (low, high) in _RANGES.items():
-            if not isinstance(config[name], Integral) or not low <= config[name] <= high:
-                limits = f"from {low} to {high}" if high < math.inf else f"of {low} or more"
-                raise UsageError(f"{name} must be a whole number {limits}, not {config[name]!r}.")
-        for name, high in (("dropout", 1), ("learning_rate", math.inf)):
-            if not isinstance(config[name], Real) or not 0 <= config[name] < high:
-                limits = f"at least 0 and below {high}" if high < math.inf else "finite and not negative"
-                raise UsageError(f"{name} must be a number, {limits}, not {config[name]!r}.")
-        return cls(**{field.name: field.type(config[field.name]) for field in fields(cls)})  # type: ignore[operator]
+        return cls(
+            **{name: whole_number(name, config[name], *ends) for name, ends in _RANGES.items()},
+            dropout=below("dropout", config["dropout"], 1),
+            learning_rate=below("learning_rate", config["learning_rate"]),
+        )
 
     def architecture(self, features: int, classes: int) -> Architecture:
         architecture = Architecture(

@@ -1,6 +1,7 @@
 """CNN-DT's convolutions as plain arrays, and the grid in which they see a row."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ LAYERS = ((32, 1, 3, 3), (64, 32, 2, 2), (128, 64, 2, 2))
 
 Pooling = tuple[float, float, float]
 """The weights of max, average and global max pooling."""
+Batch = tuple[np.ndarray, np.ndarray, Pooling]
+BATCH_SIZE, LEARNING_RATE = 64, 3e-3
 
 
 def grid(features: int) -> tuple[int, int]:
@@ -21,6 +24,14 @@ def grid(features: int) -> tuple[int, int]:
 def output_size(features: int) -> int:
     """How many numbers the convolutions make of a row."""
     return LAYERS[-1][0] * math.prod(math.ceil(side / 4) for side in grid(features))
+
+
+def batches(x: np.ndarray, y: np.ndarray, epochs: int, rows: int, rng: np.random.Generator) -> Iterator[Batch]:
+    """At most `rows` rows an epoch. Each batch has new pooling weights, so that what is learnt will suit any."""
+    for _ in range(epochs):
+        drawn = rng.permutation(len(x))[:rows]
+        for batch in np.split(drawn, range(BATCH_SIZE, len(drawn), BATCH_SIZE)):
+            yield x[batch], y[batch], tuple(rng.dirichlet(np.ones(3)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ import numpy as np
 
 from objectives.cnn1d.objective import Cnn1d
 from objectives.cnn1d.settings import Settings
-from objectives.cnn_dt.objective import check_count
 from objectives.cnn_dt.runs import PerRun
 from objectives.data.encode import Recipe
 from objectives.neural.architecture import Architecture
 from objectives.neural.cost import epoch_seconds
+from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.papers import cnn1d_space
 from searchspaces.parameters import Int
@@ -32,10 +32,10 @@ class DtCnn(Cnn1d):
     tree_depth: int = 10
 
     def __post_init__(self) -> None:
-        check_count("tree_depth", self.tree_depth, 1)
+        self.tree_depth = whole_number("tree_depth", self.tree_depth)
         super().__post_init__()
         width = len(self.splits.features)
-        self.space: Space = Space(features=Int(math.ceil(width / 10), width), **cnn1d_space(int(self.max_epochs)))
+        self.space: Space = Space(features=Int(math.ceil(width / 10), width), **cnn1d_space(self.max_epochs))
         self._ranking = PerRun(self._rank)
 
     def prepare(self, run_seed: int) -> None:
@@ -53,15 +53,17 @@ class DtCnn(Cnn1d):
 
         settings, architecture = self._read(config)
         columns = np.sort(self._ranking.current()[: architecture.features])
-        return Trainer(self, architecture, settings.batch_size, settings.learning_rate, seed, self.device, columns)
+        return Trainer(
+            self, architecture, settings.batch_size, settings.learning_rate, seed, self.device, self.averaging, columns
+        )
 
     def _read(self, config: Config) -> tuple[Settings, Architecture]:
         network, width = dict(config), len(self.splits.features)
-        check_count("features", features := network.pop("features", None), 1)
+        features = whole_number("features", network.pop("features", None))
         if features > width:
             raise UsageError(f"features={features} is too many: this table has {width}.")
         settings = Settings.read(network)
-        return settings, settings.architecture(int(features), len(self.splits.classes))
+        return settings, settings.architecture(features, len(self.splits.classes))
 
     def _rank(self, run_seed: int) -> np.ndarray:
         """Columns by the Gini impurity that their splits remove, most first."""

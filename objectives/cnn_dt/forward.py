@@ -4,16 +4,49 @@ Maps are (rows, height, width * channels): what a kernel's row covers is then on
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numba import types
 
-from objectives.cnn_dt.convolutions import Convolutions, Pooling, grid
+from objectives.cnn_dt.convolutions import LAYERS, Convolutions, Pooling, grid
+from objectives.neural.architecture import Weights
 from objectives.neural.layout import LANES, aligned, staggered, to_lanes
 from objectives.neural.simd import array, fill, if_greater, kernel, load, multiply, store
 
 BLOCK_ROWS = 96
+
+
+class Maps:
+    """Buffers for each convolution's input and output, for up to `BLOCK_ROWS` rows of `features` numbers."""
+
+    def __init__(self, features: int) -> None:
+        height, width = grid(features)
+        self.inputs, self.outputs = [], []
+        for filters, channels, _, _ in LAYERS:
+            self.inputs.append(staggered(BLOCK_ROWS, height, width * channels))
+            self.outputs.append(staggered(BLOCK_ROWS, height, width * filters))
+            height, width = math.ceil(height / 2), math.ceil(width / 2)
+        self.cells = self.inputs[0].reshape(BLOCK_ROWS, -1)[:, :features]
+        self.features = self.outputs[-1].reshape(BLOCK_ROWS, -1)
+
+    def forward(self, x: np.ndarray, layers: Weights, pooling: Pooling) -> np.ndarray:
+        """The features (rows, outputs) under packed `layers`, valid until the next call."""
+        rows = len(x)
+        self.cells[:rows] = x
+        for layer, (weight, bias) in enumerate(layers):
+            if layer:
+                _pool(self.outputs[layer - 1][:rows], LAYERS[layer][1], *pooling, self.inputs[layer])
+            convolve(self.inputs[layer][:rows], weight, bias, (weight.shape[1] - 1) // 2, 0, self.outputs[layer][:rows])
+        return self.features[:rows]
+
+
+def pack(weight: np.ndarray) -> np.ndarray:
+    """torch's (filters, channels, size, size) as (blocks, size, size * channels, 16)."""
+    filters, channels, size, _ = weight.shape
+    packed = aligned(filters // LANES, size, size * channels, LANES)
+    packed[:] = to_lanes(weight.transpose(0, 2, 3, 1).reshape(filters, size, -1), 0)
+    return packed
 
 
 def feature_blocks(convolutions: Convolutions, pooling: Pooling, x: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
@@ -21,32 +54,18 @@ def feature_blocks(convolutions: Convolutions, pooling: Pooling, x: np.ndarray) 
 
     No row's features depend on the other rows, down to the last bit.
     """
-    height, width = grid(convolutions.features)
-    maps = staggered(BLOCK_ROWS, height, width)
-    cells = maps.reshape(BLOCK_ROWS, -1)[:, : convolutions.features]
-    calls: list[tuple[Callable[..., None], np.ndarray, tuple[object, ...], np.ndarray]] = []
-    for weight, bias in zip(convolutions.kernels, convolutions.biases, strict=True):
-        filters, channels, size, _ = weight.shape
-        if calls:
-            height, width = math.ceil(height / 2), math.ceil(width / 2)
-            calls.append((_pool, maps, (channels, *pooling), maps := staggered(BLOCK_ROWS, height, width * channels)))
-        packed = aligned(filters // LANES, size, size * channels, LANES)
-        packed[:] = to_lanes(weight.transpose(0, 2, 3, 1).reshape(filters, size, -1), 0)
-        calls.append((_convolve, maps, (packed, bias), maps := staggered(BLOCK_ROWS, height, width * filters)))
-    features, x = maps.reshape(BLOCK_ROWS, -1), np.asarray(x)
+    maps, x = Maps(convolutions.features), np.asarray(x)
+    layers = list(zip(map(pack, convolutions.kernels), convolutions.biases, strict=True))
     for start in range(0, len(x), BLOCK_ROWS):
-        rows = min(BLOCK_ROWS, len(x) - start)
-        cells[:rows] = x[start : start + rows]
-        for function, source, arguments, target in calls:
-            function(source[:rows], *arguments, target[:rows])
-        yield slice(start, start + rows), features[:rows]
+        rows = slice(start, min(start + BLOCK_ROWS, len(x)))
+        yield rows, maps.forward(x[rows], layers, pooling)
 
 
-@kernel(array(3), array(4), array(1), array(3))
-def _convolve(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, y: np.ndarray) -> None:
-    """A "same" convolution and ReLU, by weight (blocks, size, size * channels, 16). It skips the padding."""
+@kernel(array(3), array(4), array(1), types.intp, types.float32, array(3))
+def convolve(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, before: int, floor: float, y: np.ndarray) -> None:
+    """A "same" convolution by a packed weight, raised to `floor`. It skips the padding, of which `before` lead."""
     size, filters, height = weight.shape[1], len(bias), x.shape[1]
-    channels, before, zero = weight.shape[2] // size, (size - 1) // 2, fill(0)
+    channels, least = weight.shape[2] // size, fill(floor)
     for i in range(height):
         top, bottom = max(0, i - before), min(height, i - before + size)
         for j in range(x.shape[2] // channels):
@@ -60,7 +79,7 @@ def _convolve(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, y: np.ndarray
                 shift = load(bias, (block * LANES,))
                 for row in range(len(x)):
                     value = load(out, (row,)) + shift
-                    store(out, (row,), if_greater(zero, value, zero, value))
+                    store(out, (row,), if_greater(least, value, least, value))
 
 
 @kernel(array(3), types.intp, *[types.float32] * 3, array(3))

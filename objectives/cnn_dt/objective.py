@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from objectives.cnn_dt.convolutions import Convolutions, output_size
+from objectives.cnn_dt.convolutions import Convolutions, batches, output_size
 from objectives.cnn_dt.runs import PerRun
 from objectives.data.encode import Recipe
 from objectives.neural.devices import check_device
 from objectives.table import TableObjective
+from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.papers import pooling_space
 from searchspaces.randomness import derive_seed
@@ -22,11 +22,6 @@ if TYPE_CHECKING:
 
 MAX_BINS = 16_000_000_000
 """Training rows times the tree's features. A trial holds one byte for each."""
-
-
-def check_count(option: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise UsageError(f"{option} must be a whole number, {least} or more, not {value!r}.")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -43,9 +38,9 @@ class CnnDt(TableObjective):
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        check_count("tree_depth", self.tree_depth, 1)
-        check_count("cnn_epochs", self.cnn_epochs, 0)
-        check_count("cnn_rows", self.cnn_rows, 1)
+        self.tree_depth = whole_number("tree_depth", self.tree_depth)
+        self.cnn_epochs = whole_number("cnn_epochs", self.cnn_epochs, least=0)
+        self.cnn_rows = whole_number("cnn_rows", self.cnn_rows)
         check_device(self.device)
         super().__post_init__()
         rows, features = self.splits.train.x.shape
@@ -90,9 +85,12 @@ class CnnDt(TableObjective):
     def _train(self, run_seed: int) -> Convolutions:
         rng = np.random.default_rng(derive_seed("convolutions", run_seed))
         convolutions = Convolutions.initial(self.splits.train.x.shape[1], rng)
-        if not self.cnn_epochs:
-            return convolutions
-        from objectives.cnn_dt.torch_network import train  # loads torch
-
         x, y, _ = self.distinct_rows
-        return train(convolutions, x, y, self.cnn_epochs, self.cnn_rows, rng, self.device)
+        course = convolutions, len(self.splits.classes), batches(x, y, self.cnn_epochs, self.cnn_rows, rng)
+        if self.device == "cpu":
+            from objectives.cnn_dt import backward  # loads Numba
+
+            return backward.train(*course)
+        from objectives.cnn_dt import torch_network
+
+        return torch_network.train(*course, self.device)

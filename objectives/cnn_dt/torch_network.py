@@ -1,16 +1,15 @@
-"""CNN-DT's convolutions in torch, which trains them."""
+"""CNN-DT's convolutions in torch: for a GPU, and as the answer that the compiled kernels are tested against."""
 
 import math
+from collections.abc import Iterable
 
-import numpy as np
 import torch
 from torch import nn
 
-from objectives.cnn_dt.convolutions import Convolutions, Pooling, grid, output_size
+from objectives.cnn_dt.convolutions import LEARNING_RATE, Batch, Convolutions, Pooling, grid, output_size
 from objectives.cnn_dt.pooling import HybridPool2d
-
-BATCH_SIZE = 64
-LEARNING_RATE = 3e-3
+from objectives.neural.adam import BETAS, EPSILON
+from objectives.neural.torch_network import repeatable
 
 
 class TorchFeatures(nn.Module):
@@ -38,32 +37,17 @@ class TorchFeatures(nn.Module):
         return Convolutions(self.features, kernels, biases)
 
 
-def train(
-    start: Convolutions, x: np.ndarray, y: np.ndarray, epochs: int, rows: int, rng: np.random.Generator, device: str
-) -> Convolutions:
-    """Trains under a linear head by Adam, with new pooling weights for each batch, so that any will suit.
-
-    Each epoch draws at most `rows` of the rows.
-    """
-    network, classes = TorchFeatures(start).to(device), int(y.max()) + 1
-    head = [
-        torch.zeros(shape, device=device, requires_grad=True)
-        for shape in ((classes, output_size(start.features)), (classes,))
-    ]
-    adam = torch.optim.Adam([*network.parameters(), *head], LEARNING_RATE, fused=True)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # sums, and so the weights, depend on the number of threads
-    try:
-        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            for _ in range(epochs):
-                drawn = rng.permutation(len(x))[:rows]
-                batches = (torch.tensor(array[drawn], device=device).split(BATCH_SIZE) for array in (x, y))
-                for batch, labels in zip(*batches, strict=True):
-                    network.pool.weights.copy_(torch.tensor(rng.dirichlet(np.ones(3))))
-                    logits = nn.functional.linear(network(batch), *head)
-                    nn.functional.cross_entropy(logits, labels.long()).backward()
-                    adam.step()
-                    adam.zero_grad()
-    finally:
-        torch.set_num_threads(threads)
+def train(start: Convolutions, classes: int, batches: Iterable[Batch], device: str) -> Convolutions:
+    """`backward.train` on a torch device."""
+    network = TorchFeatures(start).to(device)
+    shapes = (classes, output_size(start.features)), (classes,)
+    head = [torch.zeros(shape, device=device, requires_grad=True) for shape in shapes]
+    adam = torch.optim.Adam([*network.parameters(), *head], LEARNING_RATE, BETAS, EPSILON, fused=True)
+    with torch.enable_grad(), repeatable():
+        for x, y, pooling in batches:
+            network.pool.weights.copy_(torch.tensor(pooling))
+            logits = nn.functional.linear(network(torch.tensor(x, device=device)), *head)
+            nn.functional.cross_entropy(logits, torch.tensor(y, device=device).long()).backward()
+            adam.step()
+            adam.zero_grad()
     return network.convolutions()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal
 
+from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError, unknown
 
 CHOICES = {
@@ -38,13 +39,11 @@ class DataOptions:
         for option, choices in CHOICES.items():
             if getattr(self, option) not in choices:
                 raise unknown(option, getattr(self, option), filter(None, choices))
-        for option, least in (("rows", 2), ("validation_rows", 1), ("split_seed", 0)):
-            value = getattr(self, option)
-            if value is None and least:
-                continue
-            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-                raise UsageError(f"{option} must be a whole number, {least} or more, not {value!r}.")
-            setattr(self, option, int(value))
+        self.split_seed = whole_number("split_seed", self.split_seed, least=0)
+        if self.rows is not None:
+            self.rows = whole_number("rows", self.rows, least=2)
+        if self.validation_rows is not None:
+            self.validation_rows = whole_number("validation_rows", self.validation_rows)
         if isinstance(self.target, Integral):
             self.target = str(self.target)
         self.drop, self.keep = _names(self.drop), _names(self.keep)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from objectives.data.encode import Recipe
-from objectives.hadt.settings import A3C, A3C_CNN, Setting, complete, whole
+from objectives.hadt.settings import A3C, A3C_CNN, Setting, complete
 from objectives.neural.architecture import Architecture, Conv, Dense
 from objectives.neural.cost import epoch_seconds
 from objectives.neural.devices import check_device
 from objectives.table import TableObjective
+from searchspaces.checks import whole_number
 from searchspaces.space import Config, Space
 
 if TYPE_CHECKING:
@@ -33,9 +34,9 @@ class A3cObjective(TableObjective, ABC):
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        self.max_steps = whole("max_epochs", self.max_epochs, 1)
-        self.patience = whole("patience", self.patience, 1)
-        self.actors = whole("actors", self.actors, 1, MAX_ACTORS + 1)
+        self.max_steps = whole_number("max_epochs", self.max_epochs)
+        self.patience = whole_number("patience", self.patience)
+        self.actors = whole_number("actors", self.actors, 1, MAX_ACTORS)
         check_device(self.device)
         super().__post_init__()
         self.space = Space(**{name: setting.searched for name, setting in self.settings.items()})

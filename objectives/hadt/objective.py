@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 from objectives.hadt.baselines import A3cObjective
 from objectives.hadt.feature_split import Branches, split_features
-from objectives.hadt.settings import HADT, Setting, complete, whole
+from objectives.hadt.settings import HADT, Setting, complete
 from objectives.neural.architecture import Architecture, Dense
+from searchspaces.checks import whole_number
 from searchspaces.space import Config
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Hadt(A3cObjective):
     folds: int = 5
 
     def __post_init__(self) -> None:
-        self.folds = whole("folds", self.folds, 2, MAX_FOLDS + 1)
+        self.folds = whole_number("folds", self.folds, 2, MAX_FOLDS)
         super().__post_init__()
         self._branches: dict[str, Branches] = {}
         self._trees: dict[tuple[int, ...], FoldTrees] = {}

@@ -3,21 +3,21 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
-from searchspaces.errors import UsageError, unknown
+from searchspaces.checks import below, whole_number
+from searchspaces.errors import unknown
 from searchspaces.parameters import Categorical, Float, Ordinal
 from searchspaces.space import Config
 
 
 @dataclass(frozen=True)
 class Setting:
-    """A number may lie outside `searched`, but stays below `limit`."""
+    """A number may lie outside `searched`: a count up to `limit`, and any other below it."""
 
     searched: Categorical | Float | Ordinal
     default: Any
-    limit: float = math.inf
+    limit: int | None = None
 
     def read(self, name: str, value: Any) -> Any:
         if isinstance(self.searched, Categorical):
@@ -25,16 +25,14 @@ class Setting:
                 raise unknown(name, value, self.searched.choices)
             return value
         if isinstance(self.searched, Ordinal):
-            return None if value is None and self.default is None else whole(name, value, 1, self.limit)
-        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < self.limit:
-            raise UsageError(f"{name} must be a number, at least 0 and below {self.limit}, not {value!r}.")
-        return float(value)
+            return None if value is None and self.default is None else whole_number(name, value, 1, self.limit or 2**31)
+        return below(name, value, self.limit or math.inf)
 
 
 _WIDTHS = Ordinal([16, 32, 64, 128, 256])
 
 A3C = {
-    "units": Setting(_WIDTHS, 64, 4097),
+    "units": Setting(_WIDTHS, 64, 4096),
     "dropout": Setting(Float(0, 0.5), 0.5, 1),
     "learning_rate": Setting(Float(3e-4, 1e-2, log=True), 1e-3),
     "entropy_weight": Setting(Float(0.01, 1, log=True), 0.3),
@@ -42,13 +40,13 @@ A3C = {
     "batch_size": Setting(Ordinal([64, 128, 256, 512]), 512),
 }
 A3C_CNN = A3C | {
-    "filters": Setting(Ordinal([16, 32, 64]), 32, 1025),
-    "kernel_size": Setting(Ordinal([3, 5, 7]), 3, 65),
+    "filters": Setting(Ordinal([16, 32, 64]), 32, 1024),
+    "kernel_size": Setting(Ordinal([3, 5, 7]), 3, 64),
 }
 HADT = A3C | {
     "feature_split": Setting(Categorical(["paper", "cardinality", "shared"]), "paper"),
     "tree_depth": Setting(Ordinal([6, 8, 12, 16, 24, None]), None),
-    "fusion_units": Setting(_WIDTHS, 256, 4097),
+    "fusion_units": Setting(_WIDTHS, 256, 4096),
     "fusion_dropout": Setting(Float(0, 0.5), 0.5, 1),
     "fusion_learning_rate": Setting(Float(1e-4, 1e-2, log=True), 5e-4),
     "fusion_l2": Setting(Float(1e-7, 1e-3, log=True), 1e-5),
@@ -61,10 +59,3 @@ def complete(config: Config, settings: Mapping[str, Setting]) -> dict[str, Any]:
         if name not in settings:
             raise unknown("parameter", name, settings)
     return {name: setting.read(name, config.get(name, setting.default)) for name, setting in settings.items()}
-
-
-def whole(name: str, value: Any, least: int, limit: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) < limit:
-        limits = f"from {least} to {limit - 1}" if limit < math.inf else f"of {least} or more"
-        raise UsageError(f"{name} must be a whole number {limits}, not {value!r}.")
-    return int(value)

@@ -7,6 +7,7 @@ import numpy as np
 
 from objectives.neural.adam import Adam
 from objectives.neural.architecture import Architecture, Dense, Weights
+from objectives.neural.averaging import Samples, blend
 from objectives.neural.dense import DenseLayer
 from objectives.neural.layout import LANES, aligned, blocks, from_lanes, staggered, to_lanes
 from objectives.neural.losses import cross_entropy
@@ -104,10 +105,19 @@ class Network:
 
 
 class Classifier:
-    """A network that learns by Adam on cross-entropy."""
+    """A network that learns by Adam on cross-entropy. With `averaging`, its weights' running mean predicts."""
 
-    def __init__(self, architecture: Architecture, weights: Weights, batch_size: int, learning_rate: float) -> None:
+    def __init__(
+        self,
+        architecture: Architecture,
+        weights: Weights,
+        batch_size: int,
+        learning_rate: float,
+        averaging: bool = False,
+    ) -> None:
         self.network = Network(architecture, weights, batch_size)
+        self.predictor = Network(architecture, weights, 1) if averaging else self.network
+        self.samples = Samples() if averaging else None
         self.adam = Adam(len(self.network.parameters), learning_rate)
 
     def train_epoch(self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> float:
@@ -115,15 +125,18 @@ class Classifier:
         network, order, total = self.network, rng.permutation(len(x)), 0.0
         x, y = np.asarray(x), np.asarray(y)  # a memory map's own indexing is slower
         errors = np.empty((network.batch_size, network.architecture.outputs), np.float32)
-        for start in range(0, len(x), network.batch_size):
+        starts = range(0, len(x), network.batch_size)
+        for number, start in enumerate(starts):
             batch = order[start : start + network.batch_size]
             total += len(batch) * cross_entropy(network.forward(x.take(batch, 0), rng), y[batch], errors)
             network.backward(errors[: len(batch)])
             self.adam.step(network.parameters, network.gradient)
+            if self.samples and (share := self.samples.share(number, len(starts))):
+                blend(self.predictor.parameters, network.parameters, share)
         return total / len(x) if np.isfinite(network.parameters).all() else math.nan
 
     def logits(self, x: np.ndarray) -> np.ndarray:
-        return self.network.outputs(x)
+        return self.predictor.outputs(x)
 
     def weights(self) -> Weights:
-        return self.network.weights()
+        return self.predictor.weights()

@@ -9,6 +9,7 @@ from torch import nn
 
 from objectives.neural.adam import BETAS, EPSILON
 from objectives.neural.architecture import Architecture, Conv, Weights
+from objectives.neural.averaging import Samples
 
 _PREDICTION_ROWS = 1024
 
@@ -54,10 +55,18 @@ class TorchClassifier:
     """`network.Classifier` on a torch device."""
 
     def __init__(
-        self, architecture: Architecture, weights: Weights, batch_size: int, learning_rate: float, device: str
+        self,
+        architecture: Architecture,
+        weights: Weights,
+        batch_size: int,
+        learning_rate: float,
+        device: str,
+        averaging: bool = False,
     ) -> None:
         self.batch_size, self.device = batch_size, device
         self.network = TorchNetwork(architecture, weights).to(device)
+        self.predictor = TorchNetwork(architecture, weights).to(device) if averaging else self.network
+        self.samples = Samples() if averaging else None
         self.adam = torch.optim.Adam(self.network.parameters(), learning_rate, BETAS, EPSILON, fused=True)
 
     def train_epoch(self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> float:
@@ -67,23 +76,26 @@ class TorchClassifier:
         rows, labels = (torch.tensor(a[order], device=self.device).split(self.batch_size) for a in (x, y))
         total = torch.zeros((), device=self.device)
         with repeatable():
-            for batch, truth in zip(rows, labels, strict=True):
+            for number, (batch, truth) in enumerate(zip(rows, labels, strict=True)):
                 loss = cross_entropy(self.network(batch, generator), truth)
                 loss.backward()
                 self.adam.step()
                 self.adam.zero_grad()
                 total += loss.detach() * len(batch)
+                if self.samples and (share := self.samples.share(number, len(rows))):
+                    for mean, sample in zip(self.predictor.parameters(), self.network.parameters(), strict=True):
+                        mean.data.lerp_(sample.data, share)
         finite = all(parameter.isfinite().all() for parameter in self.network.parameters())
         return total.item() / len(x) if finite else math.nan
 
     def logits(self, x: np.ndarray) -> np.ndarray:
         parts = np.split(x, range(_PREDICTION_ROWS, len(x), _PREDICTION_ROWS))
         with torch.no_grad(), repeatable():
-            outputs = [self.network(torch.tensor(p, dtype=torch.float32, device=self.device)) for p in parts]
+            outputs = [self.predictor(torch.tensor(p, dtype=torch.float32, device=self.device)) for p in parts]
         return torch.cat(outputs).numpy(force=True)
 
     def weights(self) -> Weights:
-        return self.network.weights()
+        return self.predictor.weights()
 
 
 def repeatable() -> Any:

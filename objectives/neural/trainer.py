@@ -25,7 +25,8 @@ class Trainer(ModelTrainer):
         batch_size: int,
         learning_rate: float,
         seed: int,
-        device: str = "cpu",
+        device: str,
+        averaging: bool,
         columns: np.ndarray | None = None,
     ) -> None:
         """The network reads only these `columns` of an encoded row, if any are given."""
@@ -36,11 +37,13 @@ class Trainer(ModelTrainer):
         batch_size = min(batch_size, len(objective.splits.train.y))
         self.model: Classifier | TorchClassifier
         if device == "cpu":
-            self.model = Classifier(architecture, weights, batch_size, learning_rate)
+            self.model = Classifier(architecture, weights, batch_size, learning_rate, averaging)
         else:
             from objectives.neural import torch_network
 
-            self.model = torch_network.TorchClassifier(architecture, weights, batch_size, learning_rate, device)
+            self.model = torch_network.TorchClassifier(
+                architecture, weights, batch_size, learning_rate, device, averaging
+            )
 
     def step(self) -> float:
         """The validation score after one more epoch, or NaN if training diverged."""

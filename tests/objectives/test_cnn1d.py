@@ -77,10 +77,10 @@ def test_three_epochs_a_pause_and_six_more_equal_nine_bit_for_bit(digits, pool_s
     np.testing.assert_equal(paused.model.weights(), unbroken.model.weights())
 
 
-def test_a_checkpoint_holds_the_weights_and_two_moments_but_no_data_or_buffers(digits):
+def test_a_checkpoint_holds_the_weights_their_mean_and_two_moments_but_no_data_or_buffers(digits):
     trainer = digits.start(CONFIG, 0)
     trainer.step()
-    assert len(freeze(trainer)) < 3 * trainer.model.network.parameters.nbytes + 4000
+    assert len(freeze(trainer)) < 4 * trainer.model.network.parameters.nbytes + 4000
 
 
 def test_the_seed_decides_the_training_and_global_state_is_left_alone(digits):
@@ -123,7 +123,7 @@ def test_a_diverged_network_scores_nan(digits, learning_rate, batch_size):
     [
         (CONFIG | {"filter": 3}, "Did you mean 'filters'"),
         ({"filters": 16}, "also needs kernel_size"),
-        (CONFIG | {"pool_size": 0}, "pool_size must be a whole number from 1"),
+        (CONFIG | {"pool_size": 0}, "pool_size must be a whole number, from 1"),
         (CONFIG | {"batch_size": 2.5}, "batch_size must be a whole number"),
         (CONFIG | {"dropout": 1}, "dropout must be a number, at least 0 and below 1"),
         (CONFIG | {"learning_rate": math.nan}, "learning_rate must be a number"),

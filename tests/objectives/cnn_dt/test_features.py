@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from objectives.cnn_dt.convolutions import Convolutions, grid, output_size
+from objectives.cnn_dt import backward, torch_network
+from objectives.cnn_dt.convolutions import Convolutions, batches, grid, output_size
 from objectives.cnn_dt.forward import feature_blocks
 from objectives.cnn_dt.pooling import HybridPool2d
 from objectives.cnn_dt.torch_network import TorchFeatures
@@ -55,3 +56,14 @@ def test_a_rows_features_do_not_depend_on_its_batch():
     model, x = (Convolutions.initial(41, rng), (0.2, 0.5, 0.3)), rng.standard_normal((200, 41), np.float32)
     pieces = [features(*model, part) for part in np.split(x, [1, 8, 105])]
     np.testing.assert_array_equal(np.concatenate(pieces), features(*model, x))
+
+
+@pytest.mark.parametrize(("width", "classes"), [(3, 2), (17, 5), (41, 2), (78, 3)])
+def test_compiled_training_moves_the_convolutions_as_torch_does(width, classes):
+    rng = np.random.default_rng(width)
+    start, x = Convolutions.initial(width, rng), rng.standard_normal((150, width), np.float32)
+    course = list(batches(x, rng.integers(classes, size=150, dtype=np.int32), 1, 140, rng))
+    assert [len(y) for _, y, _ in course] == [64, 64, 12]
+    ours, theirs = backward.train(start, classes, course), torch_network.train(start, classes, course, "cpu")
+    for before, actual, expected in zip(*(each.kernels + each.biases for each in (start, ours, theirs)), strict=True):
+        assert np.abs(actual - expected).sum() < 0.005 * np.abs(expected - before).sum()

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from objectives.neural import conv, torch_network
 from objectives.neural.architecture import Architecture, Conv, Dense
+from objectives.neural.averaging import Samples
 from objectives.neural.losses import cross_entropy
 from objectives.neural.network import Classifier, Network
 from objectives.neural.torch_network import TorchClassifier, TorchNetwork
@@ -180,3 +181,27 @@ def test_the_torch_path_pauses_exactly_and_leaves_torchs_global_generator_alone(
         results.append(model.logits(x))
     np.testing.assert_array_equal(*results)
     assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_both_paths_predict_by_the_running_mean_of_the_weights_that_training_passed_through():
+    architecture = paper(30, 8, 3, 2)
+    weights, x, y = problem(architecture, 40)
+    plain, passed = Classifier(architecture, weights, 16, 1e-2), []
+    averaged = (
+        Classifier(architecture, weights, 16, 1e-2, True),
+        TorchClassifier(architecture, weights, 16, 1e-2, "cpu", True),
+    )
+    for epoch in range(3):
+        for model in (plain, *averaged):
+            model.train_epoch(x, y, np.random.default_rng(epoch))
+        passed.append(plain.weights()[-1][0])
+    expected = np.tensordot([1 / 153, 16 / 153, 136 / 153], passed, 1)  # shares of 1, 16/17 and 16/18
+    for model in averaged:
+        np.testing.assert_allclose(model.weights()[-1][0], expected, atol=2e-4)
+        np.testing.assert_allclose(model.logits(x), Network(architecture, model.weights(), 1).outputs(x), atol=1e-5)
+    assert np.abs(expected - passed[-1]).max() > 2e-3
+
+
+def test_the_mean_samples_every_32_updates_and_at_an_epochs_end():
+    samples = Samples()
+    assert [batch for batch in range(70) if samples.share(batch, 70)] == [5, 37, 69]
