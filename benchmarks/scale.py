@@ -87,7 +87,7 @@ def overhead(folder):
 
     for place, trials in (("memory", 1000), ("SQLite", 300)):
         ours, theirs = [], []
-        for repeat in range(3):
+        for repeat in range(7 if place == "memory" else 3):
             path = f"{folder}/{place}{repeat}" if place == "SQLite" else None
             ours.append(timed(hpo.optimize, cheap, space, strategy="random", trials=trials, out=path))
             study = optuna.create_study(

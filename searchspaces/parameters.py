@@ -6,12 +6,14 @@ Uniform coordinates decode to a uniform draw (log-uniform with `log=True`). A co
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
 from searchspaces.errors import UsageError
 
 MAX_INT = 2**53  # beyond this a float coordinate cannot tell neighbours apart
+_MUTABLE = frozenset({list, set, dict})
 
 
 @dataclass(frozen=True)
@@ -133,9 +135,9 @@ class Int(_Switchable):
 
 def _fresh(value: Any) -> Any:
     """A copy of any list, dict or set in `value`, so that what one trial does to it reaches no other."""
-    if type(value) in (list, set):
-        return type(value)(map(_fresh, value))
-    return {key: _fresh(item) for key, item in value.items()} if type(value) is dict else value
+    if type(value) is dict:
+        return {key: _fresh(item) for key, item in value.items()}
+    return type(value)(map(_fresh, value)) if type(value) in _MUTABLE else value
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -171,20 +173,29 @@ class Choice(_Switchable):
     def size(self) -> int:
         return len(self.choices)
 
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        """By identity, which spares a search of a long list. A pickled copy of it only misses."""
+        return {id(choice): index for index, choice in enumerate(self.choices)}
+
     def decode(self, u: Sequence[float]) -> Any:
-        return self.unpack(min(int(u[0] * self.size), self.size - 1) if u else 0)
+        size = len(self.choices)
+        return self.unpack(min(int(u[0] * size), size - 1) if u else 0)
 
     def encode(self, value: Any) -> list[float]:
         return [(self.pack(value) + 0.5) / self.size] if self.dimensions else []
 
     def pack(self, value: Any) -> int:
+        if (index := self._places.get(id(value))) is not None and self.choices[index] is value:
+            return index
         for index, choice in enumerate(self.choices):
             if _same(value, choice):
                 return index
         return self.choices.index(value)
 
     def unpack(self, packed: int) -> Any:
-        return _fresh(self.choices[packed])
+        choice = self.choices[packed]
+        return _fresh(choice) if type(choice) in _MUTABLE else choice
 
 
 class Ordinal(Choice):

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, fields
@@ -33,6 +34,7 @@ CREATE TABLE segments (
     PRIMARY KEY (objective, strategy, seed, number));
 """
 _OF_RUN = "WHERE objective = ? AND strategy = ? AND seed = ?"
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _segment_values = attrgetter(*(field.name for field in fields(Segment)))
 
 
@@ -42,6 +44,8 @@ class Store:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._closing = ExitStack()
+        self._unsaved: dict[RunId, dict[int, Segment]] = defaultdict(dict)
+        """The segments of a study without a folder, which need not be written out to be read back."""
 
     @classmethod
     def create(cls, folder: Path | None, settings: Settings) -> "Store":
@@ -143,7 +147,7 @@ class Store:
             self._connection.rollback()
 
     def _put(self, statement: str, *values: Any) -> None:
-        body = json.dumps(values[-1], separators=(",", ":"))
+        body = _to_json(values[-1])
         with self._explained():
             self._connection.execute(statement, (*values[:-1], body, crc32(body.encode())))
 
@@ -170,9 +174,14 @@ class Store:
         return next((Summary(**body) for body in self._get(f"runs {_OF_RUN}", *run)), Summary())
 
     def put_segment(self, run: RunId, segment: Segment) -> None:
-        self._put("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?)", *run, segment.number, _segment_values(segment))
+        if self.folder is None:
+            self._unsaved[run][segment.number] = segment
+        else:
+            self._put("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?)", *run, segment.number, _segment_values(segment))
 
     def segments(self, run: RunId) -> list[Segment]:
+        if self.folder is None:
+            return list(self._unsaved[run].values())
         segments = [Segment(*values) for values in self._get(f"segments {_OF_RUN}", *run)]
         for segment in segments:
             segment.key = as_key(segment.key)
