@@ -11,13 +11,14 @@ import json
 import os
 import subprocess
 import sys
-import time
+import timeit
 from functools import partial
 
 import numpy as np
 
 from objectives.cnn1d.settings import Settings
 from objectives.neural.architecture import Conv
+from objectives.neural.cost import work
 from searchspaces.papers import cnn1d_space
 
 MAIN = "100 features, binary"
@@ -40,13 +41,13 @@ class Case:
         features, classes = TABLES[table]
         self.table, self.settings = table, Settings.read(config)
         self.architecture = self.settings.architecture(features, classes)
-        products = sum(
+        self.products = sum(
             np.prod(shape) * (after.positions * spec.pool if isinstance(spec, Conv) else 1)
             for shape, (spec, _, after) in zip(
                 self.architecture.weight_shapes(), self.architecture.layers(), strict=True
             )
         )
-        wanted = 1.5e9 / (products + 4e5) / self.settings.batch_size
+        wanted = 1.5e9 / (self.products + 4e5) / self.settings.batch_size
         self.batches = 2 ** int(np.clip(np.log2(wanted), 1, 7))  # a power of two suits steps_per_execution
         rng = np.random.default_rng(0)
         self.x = rng.standard_normal((self.batches * self.settings.batch_size, features), np.float32)
@@ -54,14 +55,22 @@ class Case:
         self.padded = np.pad(self.x, [(0, 0), (0, self.architecture.length - features)])
 
 
+def fastest(call):
+    """The seconds of the fastest of four calls. The first pays for any compilation."""
+    return min(timeit.repeat(call, number=1, repeat=4))
+
+
 def microseconds(epoch, case):
-    """Per row, in the fastest of four epochs. The first pays for any compilation."""
-    seconds = []
-    for _ in range(4):
-        start = time.perf_counter()
-        epoch()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds) / len(case.x) * 1e6
+    return fastest(epoch) / len(case.x) * 1e6
+
+
+def shares_of_peak(model, case):
+    """The forward pass's products a second over BLAS's on large float32 matrices: as textbooks count, and as done."""
+    square = np.ones((1024, 1024), np.float32)
+    peak = len(square) ** 3 / fastest(partial(np.matmul, square, square, out=square.copy()))
+    share = len(case.x) / fastest(partial(model.logits, case.x)) / peak
+    done = sum(amount for kind, amount in work(case.architecture, 1, 0, 1).items() if kind.endswith("product"))
+    return {"peak": peak, "textbook": share * case.products, "done": share * done}
 
 
 def time_ours(case):
@@ -73,6 +82,7 @@ def time_ours(case):
     epoch = partial(model.train_epoch, case.x, case.y, rng)
     times = {"ours": microseconds(epoch, case)}
     if case.table == MAIN:
+        times |= shares_of_peak(model, case)
         for _ in range(LATE_UPDATES):
             few = rng.integers(len(case.x), size=8)
             model.train_epoch(case.x[few], case.y[few], rng)
@@ -165,7 +175,7 @@ def compare(peers, seed, points, other_points):
         subprocess.Popen([peers if name == "keras" else sys.executable, __file__, "--serve", name], **pipes)
         for name in CONTENDERS
     ]
-    rng, rivals, ratios = np.random.default_rng(seed), [*KERAS, "torch"], {}
+    rng, rivals, ratios, forward = np.random.default_rng(seed), [*KERAS, "torch"], {}, []
     columns = [*rivals, "ours", "ours, late"]
     print("Microseconds per training row\n")
     print(f"| Table | filters, kernel, pool, layers, units, batch | {' | '.join(columns)} | Gain |")
@@ -180,6 +190,7 @@ def compare(peers, seed, points, other_points):
             ratios.setdefault(table, []).append(best / times["ours"])
             if table == MAIN:
                 ratios.setdefault(f"{MAIN}, late", []).append(best / times["ours, late"])
+                forward.append([times[name] for name in ("peak", "textbook", "done")])
             shape = ", ".join(str(v) for name, v in config.items() if type(v) is int and name != "epochs")
             cells = " | ".join(f"{times[name]:.0f}" if name in times else "" for name in columns)
             print(f"| {table} | {shape} | {cells} | {ratios[table][-1]:.1f}x |", flush=True)
@@ -187,12 +198,16 @@ def compare(peers, seed, points, other_points):
         server.communicate()
     print("\n| Table | Points | Geometric mean | Least | Most |\n|---|---|---|---|---|")
     print("\n".join(summary(*item) for item in ratios.items()))
+    peaks, *shares = np.transpose(forward)
+    print(f"\nThe forward pass's share of the peak, {2e-9 * np.median(peaks):.0f} GFLOP/s:")
+    for name, share in zip(("By the textbook's count", "By the products done"), shares, strict=True):
+        print(f"{name}: median {np.median(share):.0%}, from {share.min():.0%} to {share.max():.0%}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peers", default=sys.executable, help="a Python that has Keras")
-    parser.add_argument("--seed", type=int, default=2023, help="chooses the points")
+    parser.add_argument("--seed", type=int, default=2027, help="chooses the points")
     parser.add_argument("--points", type=int, default=20, help="points on the first table")
     parser.add_argument("--other-points", type=int, default=5, help="points on each other table")
     parser.add_argument("--serve", choices=CONTENDERS, help=argparse.SUPPRESS)
