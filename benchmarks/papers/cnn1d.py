@@ -26,10 +26,10 @@ POINTS, SHARE = 60, 1 / 40
 
 
 def winners():
-    """As in the paper, the model is the last epoch's, without averaging."""
+    """With the paper's feature selection, and the last epoch's weights."""
     head("Table", "Winner of", "Paper", "Ours", "Epochs", "Seconds")
     for (table, search), (published, *values) in WINNERS.items():
-        objective = hpo.load_objective("cnn1d", data=TABLES[table], split="random", averaging=False)
+        objective = hpo.load_objective("cnn1d", data=TABLES[table], split="random", selection="paper", averaging=False)
         config = dict(zip(objective.space, values, strict=True))
         epochs = min(config["epochs"], int(MOST_COST / objective.cost(config)))
         trainer, began = objective.start(config, 0), time.process_time()

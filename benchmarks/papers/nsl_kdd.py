@@ -1,4 +1,4 @@
-"""`auto` tunes cnn1d on all of NSL-KDD for 30 minutes, on one core, under each split.
+"""`auto` tunes cnn1d on all of NSL-KDD, under each split.
 
 HPO_DATA_DIR=... python benchmarks/papers/nsl_kdd.py [random] [pooled] [official]
 """
@@ -7,10 +7,12 @@ import sys
 
 from bench import head, row, study
 
+LIMITS = {"random": "30m --workers 1", "pooled": "30m --workers 2", "official": "10m --workers 1"}
+
 if __name__ == "__main__":
     head("Split", "Trials", "Epochs", "Found after", "Validation", "Test", "Errors", "Plain tree", "Winner")
-    for split in sys.argv[1:] or ["random", "pooled", "official"]:
-        (run,) = study(split, f"run cnn1d --data nsl-kdd --set split={split} --time 30m --workers 1").runs
+    for split in sys.argv[1:] or LIMITS:
+        (run,) = study(split, f"run cnn1d --data nsl-kdd --set split={split} --time {LIMITS[split]}").runs
         best, ((normal, alarms), (misses, attacks)) = run.best, run.test["confusion_matrix"]
         found = min(s.clock for s in run.segments if s.trial == best.number and s.reached >= best.best_step)
         row(

@@ -70,7 +70,7 @@ def load_strategy(strategy: Any, name: str | None = None, options: Mapping[str, 
     options = {**own, **(options or {})}
     spec = strategy if isinstance(strategy, str) else None
     if optuna and optuna.samplers.BaseSampler in getattr(build, "__mro__", ()):
-        from hpo.strategies.optuna_adapter import from_sampler
+        from hpo.strategies.adapters.optuna import from_sampler
 
         return Contender(
             name or _label(title, options), partial(from_sampler, build, bind_options(build, options, title)), spec

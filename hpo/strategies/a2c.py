@@ -1,8 +1,8 @@
 """Advantage actor-critic on Stable-Baselines3."""
 
 from hpo.contracts import Problem, Proposal, Result
+from hpo.strategies.adapters.sb3 import Actor, rollout_size
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.sb3_adapter import Actor, rollout_size
 from searchspaces.actions import Rewards
 
 

@@ -7,9 +7,9 @@ import stable_baselines3 as sb3
 import torch
 
 from hpo.contracts import Problem, Proposal, Result
+from hpo.strategies.adapters.sb3 import act, build, train
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import limit
-from hpo.strategies.sb3_adapter import act, build, train
 from searchspaces.actions import Rewards, action_space, point_action
 from searchspaces.checks import number
 from searchspaces.errors import UsageError

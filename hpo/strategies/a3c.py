@@ -6,9 +6,9 @@ from functools import partial
 from stable_baselines3.common.policies import ActorCriticPolicy
 
 from hpo.contracts import Problem, Proposal, Result
+from hpo.strategies.adapters.sb3 import Actor, rollout_size
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count
-from hpo.strategies.sb3_adapter import Actor, rollout_size
 from searchspaces.actions import Rewards
 
 

@@ -7,9 +7,9 @@ from gymnasium.spaces import Discrete
 from stable_baselines3.common.utils import polyak_update
 
 from hpo.contracts import Problem, Proposal, Result
+from hpo.strategies.adapters.sb3 import build
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count
-from hpo.strategies.sb3_adapter import build
 from searchspaces.actions import Rewards
 from searchspaces.checks import number
 from searchspaces.errors import UsageError

@@ -7,7 +7,7 @@ import numpy as np
 from deap import tools
 
 from hpo.contracts import Problem, Proposal, Result
-from hpo.strategies.deap_adapter import Individual, mutate, unordered_genes
+from hpo.strategies.adapters.deap import Individual, mutate, unordered_genes
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count
 from searchspaces.checks import number

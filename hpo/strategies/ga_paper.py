@@ -7,7 +7,7 @@ import numpy as np
 from deap import tools
 
 from hpo.contracts import Problem, Proposal, Result
-from hpo.strategies.deap_adapter import Individual, resample
+from hpo.strategies.adapters.deap import Individual, resample
 from hpo.strategies.novelty import PAPER_PATIENCE, Novelty
 from hpo.strategies.options import count, limit
 from searchspaces.checks import number

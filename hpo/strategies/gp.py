@@ -5,7 +5,7 @@ import warnings
 from optuna.samplers import GPSampler
 
 from hpo.contracts import Problem, Proposal
-from hpo.strategies.optuna_adapter import OptunaStrategy, seed, startup_trials
+from hpo.strategies.adapters.optuna import OptunaStrategy, seed, startup_trials
 
 
 class GP(OptunaStrategy):

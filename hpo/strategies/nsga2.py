@@ -5,7 +5,7 @@ import math
 from deap import base, tools
 
 from hpo.contracts import Problem, Proposal, Result
-from hpo.strategies.deap_adapter import Individual, mutate, unordered_genes
+from hpo.strategies.adapters.deap import Individual, mutate, unordered_genes
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count
 

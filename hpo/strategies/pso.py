@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from hpo.contracts import Problem, Proposal, Result
+from hpo.strategies.adapters.pyswarms import Particles
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.pyswarms_adapter import Particles
 from searchspaces.parameters import Categorical
 
 FEW_VALUES = 16

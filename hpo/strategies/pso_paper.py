@@ -3,9 +3,9 @@
 import math
 
 from hpo.contracts import Problem, Proposal, Result
+from hpo.strategies.adapters.pyswarms import Particles
 from hpo.strategies.novelty import PAPER_PATIENCE, Novelty
 from hpo.strategies.options import limit
-from hpo.strategies.pyswarms_adapter import Particles
 
 
 class PaperPSO:

@@ -3,8 +3,8 @@
 from optuna.samplers import TPESampler
 
 from hpo.contracts import Problem
+from hpo.strategies.adapters.optuna import OptunaStrategy, seed, startup_trials
 from hpo.strategies.options import count
-from hpo.strategies.optuna_adapter import OptunaStrategy, seed, startup_trials
 
 
 class TPE(OptunaStrategy):

@@ -15,12 +15,18 @@ HEAVY_TAIL = 2.0
 """Columns more skewed than this are log-scaled."""
 MOST_FLAGS = 100
 """One-hot features a column, for its most frequent categories."""
-MOST_CORRELATED = 0.95
+MOST_CORRELATED = {"gentle": 0.999, "paper": 0.95}
+"""By the option `selection`."""
 MOST_FEATURES = 100
 
 
 def fit(
-    columns: Mapping[str, Column], labels: np.ndarray, rows: np.ndarray, recipe: Recipe, layout: Layout | None
+    columns: Mapping[str, Column],
+    labels: np.ndarray,
+    rows: np.ndarray,
+    recipe: Recipe,
+    layout: Layout | None,
+    selection: str,
 ) -> tuple[Encoder, list[str]]:
     """An encoder for the training `rows`, and notes on the features that it leaves out.
 
@@ -55,7 +61,7 @@ def fit(
     if crowded := [name for name in dict.fromkeys(flagged) if flagged.count(name) == MOST_FLAGS]:
         notes.append(f"Only the {MOST_FLAGS} most frequent categories of {some(crowded)} are told apart.")
     if layout:
-        encoder, left_out = _select(encoder, np.array([ends for _, *ends in varied]), columns, labels, rows)
+        encoder, left_out = _select(encoder, np.array([ends for _, *ends in varied]), columns, labels, rows, selection)
         notes += left_out
     return encoder, notes
 
@@ -123,10 +129,18 @@ def _categories(
 
 
 def _select(
-    encoder: Encoder, ends: np.ndarray, columns: Mapping[str, Column], labels: np.ndarray, rows: np.ndarray
+    encoder: Encoder,
+    ends: np.ndarray,
+    columns: Mapping[str, Column],
+    labels: np.ndarray,
+    rows: np.ndarray,
+    selection: str,
 ) -> tuple[Encoder, list[str]]:
-    """Drop the later of each highly correlated pair, then keep the best by chi-square on [0, 1] values."""
-    features = encoder.features
+    """Drop the later of each highly correlated pair, then keep the best by chi-square on [0, 1] values.
+
+    Chi-square sees only a shift of the mean, and so ranks telling numbers below rare flags. `gentle` puts them first.
+    """
+    features, limit = encoder.features, MOST_CORRELATED[selection]
     _, classes, counts = np.unique(labels[rows], return_inverse=True, return_counts=True)
     products, sums, done = np.zeros((len(features),) * 2), np.zeros((len(counts), len(features))), 0
     for block in encoder.blocks(columns, rows):
@@ -136,16 +150,17 @@ def _select(
     correlation = np.abs(products) / len(rows)
     kept: list[int] = []
     for index in range(len(features)):
-        if not (correlation[index, kept] > MOST_CORRELATED).any():
+        if not (correlation[index, kept] > limit).any():
             kept.append(index)
 
     center, scale = np.array([(feature.center, feature.scale) for feature in features]).T
     observed = (sums * scale + np.outer(counts, center - ends[:, 0])) / (ends[:, 1] - ends[:, 0])
     expected = np.outer(counts / len(rows), observed.sum(axis=0))
     chi_square = ((observed - expected) ** 2 / expected).sum(axis=0)
-    best = sorted(sorted(kept, key=lambda index: -chi_square[index])[:MOST_FEATURES])
+    last = [selection == "gentle" and feature.kind == "flag" for feature in features]
+    best = sorted(sorted(kept, key=lambda index: (last[index], -chi_square[index]))[:MOST_FEATURES])
     reasons = {
-        f"correlated above {MOST_CORRELATED} with another": len(features) - len(kept),
+        f"correlated above {limit} with another": len(features) - len(kept),
         "weakest by chi-square": len(kept) - len(best),
     }
     dropped = " and ".join(f"{count} {reason}" for reason, count in reasons.items() if count)

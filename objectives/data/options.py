@@ -12,6 +12,7 @@ CHOICES = {
     "task": (None, "binary", "multiclass"),
     "split": (None, "official", "random", "pooled"),
     "duplicates": ("drop", "keep"),
+    "selection": ("gentle", "paper"),
 }
 
 
@@ -27,6 +28,7 @@ class DataOptions:
     task: Literal["binary", "multiclass"] | None = None
     split: Literal["official", "random", "pooled"] | None = None
     duplicates: Literal["drop", "keep"] = "drop"
+    selection: Literal["gentle", "paper"] = "gentle"
     rows: int | None = None
     validation_rows: int | None = None
     split_seed: int = 0

@@ -81,7 +81,7 @@ def prepare(options: DataOptions, recipe: Recipe = "one-hot") -> Splits:
 def _settings(options: DataOptions, recipe: Recipe) -> list[object]:
     """The options that act on a table once it is clean."""
     caps = [options.rows, options.validation_rows]
-    return [recipe, options.split == "pooled", options.duplicates, options.split_seed, *caps]
+    return [recipe, options.split == "pooled", options.duplicates, options.selection, options.split_seed, *caps]
 
 
 def _content_hash(item: Any) -> str:
@@ -102,7 +102,7 @@ def _write(folder: Path, sources: Sources, options: DataOptions, recipe: Recipe)
     if problem := table.problem(pooled=options.split == "pooled"):
         raise UsageError(problem)
     division = divide(row_hashes(table.columns.values(), len(labels)), labels, table.training, options)
-    encoder, notes = fit(table.columns, labels, division.train, recipe, table.layout)
+    encoder, notes = fit(table.columns, labels, division.train, recipe, table.layout, options.selection)
     rows = {side: getattr(division, side) for side in SIDES}
     limits.check("The encoded table", sum(map(len, rows.values())) * len(encoder.features), "cells")
 

@@ -6,7 +6,7 @@ from objectives.neural import winograd
 from objectives.neural.architecture import Architecture, Conv
 from objectives.neural.layout import LANES, blocks
 
-# Seconds for one unit of each kind of work, as fitted by benchmarks/cnn1d_cost.py.
+# Seconds for one unit of each kind of work, as fitted by benchmarks/speed/cnn1d_cost.py.
 SECONDS = {
     "epoch": 8.62e-04,
     "validation row": 3.66e-07,

@@ -12,7 +12,7 @@ from scipy.stats import kstest
 
 import hpo
 from hpo.strategies import dqn
-from hpo.strategies.optuna_adapter import OptunaStrategy, seed
+from hpo.strategies.adapters.optuna import OptunaStrategy, seed
 
 CUBE = hpo.Space({name: hpo.Float(0, 1) for name in "wxyz"})
 

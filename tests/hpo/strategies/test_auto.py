@@ -10,7 +10,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, DotProduct, Matern
 
 import hpo
-from hpo.strategies.gaussian_process import GaussianProcess, log_expected_improvement
+from hpo.strategies.auto.gaussian_process import GaussianProcess, log_expected_improvement
 from hpo.strategies.rungs import rungs
 
 SQUARE = hpo.Space(x=hpo.Float(0, 1), y=hpo.Float(0, 1))

@@ -19,7 +19,7 @@ SQUARE = hpo.Space(x=hpo.Float(0, 1), y=hpo.Float(0, 1))
 
 
 def typical_best(function, strategy):
-    """The geometric mean over seeds. `benchmarks/strategies.py` takes 20 of them."""
+    """The geometric mean over seeds. `benchmarks/search/strategies.py` takes 20 of them."""
     runs = hpo.compare(function, strategies=[strategy], seeds=3, trials=200).runs
     return math.exp(np.mean([math.log(run.best.value) for run in runs]))
 

@@ -17,9 +17,9 @@ from objectives.data.stream import batches
 from searchspaces.errors import UsageError
 
 
-def encoded(table, recipe, layout=None):
+def encoded(table, recipe, layout=None, selection="gentle"):
     rows = np.arange(table.training)
-    encoder, _ = fitting.fit(table.columns, table.labels.values, rows, recipe, layout)
+    encoder, _ = fitting.fit(table.columns, table.labels.values, rows, recipe, layout, selection)
     x = encoder.transform(table.columns, np.arange(len(table.labels.values)))
     return pd.DataFrame(x, columns=[feature.name for feature in encoder.features])
 
@@ -70,7 +70,19 @@ def test_an_intrusion_set_is_filtered_by_correlation_and_then_chi_square(cleaned
     x = pd.DataFrame(rng.normal(size=(500, 9)) + np.outer(y, rng.random(9)), columns=list("abcdefghi"))
     table = cleaned((x.assign(**{f"twin {name}": x[name] * -2 + rng.normal(0, 0.1, 500) for name in x}), y))
     best = x.columns[np.sort(np.argsort(-chi2(minmax_scale(x), y)[0])[:4])]
-    assert list(encoded(table, "one-hot", UNSW_NB15.layouts[0])) == list(best)
+    assert list(encoded(table, "one-hot", UNSW_NB15.layouts[0], "paper")) == list(best)
+
+
+def test_the_default_selection_keeps_every_number_but_a_copy_and_fills_up_with_the_best_flags(cleaned, monkeypatch):
+    monkeypatch.setattr(fitting, "MOST_FEATURES", 3)
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 500)
+    spread = rng.normal(size=500) * (1 + 3 * y)  # tells the class, with no shift of the mean
+    service = np.where((y == 1) & (rng.random(500) < 0.5), "telnet", rng.choice(["ftp", "http", "smtp"], 500))
+    x = pd.DataFrame({"service": service, "spread": spread, "near": spread + rng.normal(0, 0.4, 500), "copy": -spread})
+    table, layout = cleaned((x, y)), UNSW_NB15.layouts[0]
+    assert list(encoded(table, "one-hot", layout)) == ["service=telnet", "spread", "near"]
+    assert "spread" not in encoded(table, "one-hot", layout, "paper")
 
 
 def test_a_users_table_keeps_correlated_and_symmetric_features(prepared):
@@ -106,4 +118,4 @@ def test_a_saved_encoder_turns_raw_rows_into_the_test_split(recipe, flows, prepa
 
 def test_only_constant_columns_leave_nothing_to_learn_from():
     with pytest.raises(UsageError, match="No column is left"):
-        fitting.fit({"a": Column(np.ones(4))}, np.array([0, 1, 0, 1]), np.arange(4), "codes", None)
+        fitting.fit({"a": Column(np.ones(4))}, np.array([0, 1, 0, 1]), np.arange(4), "codes", None, "gentle")

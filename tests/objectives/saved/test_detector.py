@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -189,3 +190,13 @@ def test_a_class_that_no_training_row_has_is_saved_with_no_chance(flows, tmp_pat
         trainer.step()
         objective.save(trainer, tmp_path)
         assert not hpo.load_model(tmp_path).predict_proba(flows(50, 1))[:, 0].any()
+
+
+@pytest.mark.parametrize("name", ["dt-cnn", "cnn-dt", "hadt", "tree", "boosting"])
+def test_each_kind_of_model_in_format_1_opens_and_predicts_as_its_trainer_did(name, tmp_path):
+    """The archive holds models of made-up rows, and is never to be written again."""
+    shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), tmp_path)
+    expected = json.loads((tmp_path / name / "expected.json").read_text())
+    np.testing.assert_allclose(
+        hpo.load_model(tmp_path / name).predict_proba(tmp_path / "rows.csv"), expected, atol=1e-5
+    )

@@ -1,6 +1,6 @@
 """The CPU time of a suggestion: `auto` against Optuna's GPSampler, and `auto` in a long run.
 
-python benchmarks/suggestions.py
+python benchmarks/search/suggestions.py
 """
 
 import time

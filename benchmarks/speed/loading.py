@@ -1,6 +1,6 @@
 """Time and peak memory from a file to training arrays, against pandas and scikit-learn.
 
-    HPO_DATA_DIR=... taskset -c 1 python benchmarks/data_speed.py [--rows N] [--repeats N]
+    HPO_DATA_DIR=... taskset -c 1 python benchmarks/speed/loading.py [--rows N] [--repeats N]
 
 Every measurement is a fresh process. Its clock starts after the imports; its peak memory includes them.
 The large file is the CIC-IDS2017 sample repeated, with a different flow duration in every row.
@@ -27,7 +27,7 @@ def ours(files):
     from objectives.table import TableObjective
 
     def run():
-        splits = TableObjective(data=files[0], test_data=files[1] if files[1:] else None).splits
+        splits = TableObjective(data=files[0], test_data=files[1] if files[1:] else None, selection="paper").splits
         return splits.train.x, splits.validation.x, splits.test.x
 
     return run

@@ -1,6 +1,6 @@
 """Time to a good model: cnn1d on NSL-KDD rows, with the same trainer for every strategy.
 
-    python benchmarks/real_training.py [--seconds 50] [--seeds 5] [--first-seed 0] [--only NAME ...]
+    python benchmarks/search/real_training.py [--seconds 50] [--seeds 5] [--first-seed 0] [--only NAME ...]
 
 Each run has one core, and its time is this process's CPU time, the strategy's own thinking included. The papers'
 strategies and Optuna get `seconds`; `auto` gets a tenth and a half of that. Results are kept under runs/real/.
@@ -81,7 +81,14 @@ def main():
     parser.add_argument("--only", nargs="+", default=list(ROWS))
     arguments = parser.parse_args()
     objective = hpo.load_objective(
-        "cnn1d", data="nsl-kdd", split="random", rows=1500, validation_rows=2000, max_epochs=20
+        "cnn1d",
+        data="nsl-kdd",
+        split="random",
+        rows=1500,
+        validation_rows=2000,
+        max_epochs=20,
+        selection="paper",
+        averaging=False,
     )
     hpo.optimize(objective, steps=12)  # loads the kernels and the strategy's libraries
     shares = [0.1, 0.25, 0.5, 1]

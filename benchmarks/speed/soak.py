@@ -1,6 +1,6 @@
 """Kills a study at random moments, resumes it on other worker counts, and compares it with the unbroken study.
 
-    python benchmarks/soak.py [--kills 200]
+    python benchmarks/speed/soak.py [--kills 200]
 
 Every registered strategy takes part. The objective logs each step that it trains, which shows whether a trial
 that the store held as finished was ever trained again.

@@ -1,6 +1,6 @@
 """Regret against cost on LCBench and on the tabulated suites, for our strategies and for the peers.
 
-    python benchmarks/suites.py [lcbench|tables] [--seeds 10] [--only NAME ...] [--plot FILE]
+    python benchmarks/search/suites.py [lcbench|tables] [--seeds 10] [--only NAME ...] [--plot FILE]
 
 Regret is 0 at a task's best score and 1 at the median of random trainings. Results are kept under
 runs/suites/, ours until a strategy's code changes. Syne Tune must be installed for its row.
@@ -38,7 +38,8 @@ ROWS = {
     "tables": ["Optuna random", "Optuna TPE", "Optuna GPSampler", "sobol", "cmaes", "auto"],
 }
 KEPT = Path("runs/suites")
-CODE = sha256(b"".join(map(Path.read_bytes, sorted(Path(hpo.__file__).parent.glob("strategies/*.py"))))).hexdigest()[:8]
+SOURCES = sorted(Path(hpo.__file__).parent.glob("strategies/**/*.py"))
+CODE = sha256(b"".join(map(Path.read_bytes, SOURCES))).hexdigest()[:8]
 load = cache(hpo.load_objective)
 
 

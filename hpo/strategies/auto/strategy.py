@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from hpo.contracts import Problem, Proposal, Result
-from hpo.strategies.gaussian_process import GaussianProcess, log_expected_improvement
-from hpo.strategies.geometry import Geometry
+from hpo.strategies.auto.gaussian_process import GaussianProcess, log_expected_improvement
+from hpo.strategies.auto.geometry import Geometry
+from hpo.strategies.auto.purse import Purse
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.purse import Purse
 from hpo.strategies.rungs import most_steps, rungs
 from searchspaces.space import Config
 

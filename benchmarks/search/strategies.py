@@ -1,6 +1,6 @@
 """Each strategy against random search, and each agent against itself with learning rate 0.
 
-    python benchmarks/strategies.py [--seeds 20] [--trials 200] [TABLE ...]
+    python benchmarks/search/strategies.py [--seeds 20] [--trials 200] [TABLE ...]
 
 Prints the Markdown tables of docs/strategies.md: `regret`, `controls` and `crashes`.
 """

@@ -1,6 +1,6 @@
 """Fits the constants of objectives/neural/cost.py to measured steps, and checks them on other points.
 
-    HPO_DATA_DIR=... python benchmarks/cnn1d_cost.py
+    HPO_DATA_DIR=... python benchmarks/speed/cnn1d_cost.py
 
 Prints the fitted `SECONDS`, and how well both they and the constants in use match the other points.
 """

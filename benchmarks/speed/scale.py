@@ -1,6 +1,6 @@
 """How the runner scales. Run it on an idle machine with two cores or more.
 
-python benchmarks/scale.py [workers] [sleepers] [long] [overhead] [interrupt] [start]
+python benchmarks/speed/scale.py [workers] [sleepers] [long] [overhead] [interrupt] [start]
 """
 
 import signal

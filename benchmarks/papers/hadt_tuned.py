@@ -1,6 +1,6 @@
 """Tuned hadt beside a single tree and beside A3C alone, on every table at hand.
 
-    HPO_DATA_DIR=... python benchmarks/hadt_quality.py
+    HPO_DATA_DIR=... python benchmarks/papers/hadt_tuned.py
 
 Every contender sees the same rows, chooses by validation accuracy, and is scored once on the test split.
 The tree is scikit-learn's, at full depth and at the depth that validates best. "A3C branch" is the winner's
@@ -8,12 +8,11 @@ own; "A3C tuned" is that one-layer network on all features, tuned alone with the
 """
 
 import argparse
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from bench import CIC, UNSW, X_IIOTID
 from sklearn.tree import DecisionTreeClassifier
 
 import hpo
@@ -24,14 +23,14 @@ from objectives.neural.architecture import Architecture, Dense
 DEPTHS = (None, 24, 16, 12, 8, 6)
 
 
-def tables(folder):
+def tables():
     named = {
         "NSL-KDD, random": {"data": "nsl-kdd", "split": "random"},
         "NSL-KDD, official": {"data": "nsl-kdd", "split": "official"},
         "KDD Cup 1999, official": {"data": "kddcup99", "split": "official"},
-        "UNSW-NB15 test file": {"data": str(folder / "unsw-nb15/UNSW_NB15_testing-set.csv")},
-        "CIC-IDS2017 sample": {"data": str(folder / "cic-ids2017/sample/all-classes.csv")},
-        "X-IIoTID sample": {"data": str(folder / "x-iiotid/sample/X-IIoTID dataset.csv")},
+        "UNSW-NB15 test file": {"data": UNSW},
+        "CIC-IDS2017 sample": {"data": CIC},
+        "X-IIoTID sample": {"data": X_IIOTID},
     }
     for name, options in named.items():
         for task in ("binary", "multiclass"):
@@ -70,7 +69,7 @@ def single_trees(splits):
 def main(rows, trials, epochs, seed, only):
     print("Test accuracy, %\n\n| Table | Task | Test rows | Tree | Tuned tree | A3C branch | A3C tuned | hadt |")
     print("|---" * 8 + "|")
-    for name, options in tables(Path(os.environ["HPO_DATA_DIR"])):
+    for name, options in tables():
         if only not in f"{name}, {options['task']}":
             continue
         hybrid, alone = (kind(**options, rows=rows, max_epochs=epochs) for kind in (Scored, Alone))

@@ -1,6 +1,6 @@
 """Training speed of cnn1d's CPU path beside Keras and plain torch, on one core.
 
-    python benchmarks/cnn1d_speed.py --peers PYTHON
+    python benchmarks/speed/cnn1d.py --peers PYTHON
 
 PYTHON is an interpreter that has tensorflow-cpu, keras and this project. Every contender trains the same
 network on the same rows, padded alike. Start-up, tracing and compilation are not timed.

@@ -1,6 +1,6 @@
 """HADT at the paper's settings beside the same model in Keras with scikit-learn, on one core.
 
-    PYTHON benchmarks/hadt_speed.py [--task multiclass]
+    PYTHON benchmarks/speed/hadt.py [--task multiclass]
 
 PYTHON has tensorflow-cpu, keras and this project. Both sides grow five trees on the same folds, start from the
 same weights, and train and validate for the same epochs, taking turns. Times are process CPU seconds, without

@@ -1,6 +1,6 @@
 """The time and peak memory of `hpo predict`, on NSL-KDD's test file and on many copies of it.
 
-    HPO_DATA_DIR=... python benchmarks/predict.py [--copies 90] [MODEL ...]
+    HPO_DATA_DIR=... python benchmarks/speed/predict.py [--copies 90] [MODEL ...]
 
 Each figure is a whole process, start-up included. A model is the middle of its space, after one step on 5,000 rows.
 """

@@ -1,6 +1,6 @@
 """The wall time of every feature, on a small and a large input, from the command line and from Python.
 
-    HPO_DATA_DIR=... taskset -c 1 python benchmarks/features.py [loading] [objectives] [strategies] [studies]
+    HPO_DATA_DIR=... taskset -c 1 python benchmarks/speed/features.py [loading] [objectives] [strategies] [studies]
 
 A command is a whole process, with its workers, its folder and its report. A Python call runs in this process, with
 its imports done and no folder. Kernels are compiled before anything is timed.

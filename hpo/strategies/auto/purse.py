@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hpo.contracts import Budget, Problem
-from hpo.strategies.geometry import Geometry
+from hpo.strategies.auto.geometry import Geometry
 
 SAMPLES = 200
 

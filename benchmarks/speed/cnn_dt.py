@@ -1,6 +1,6 @@
-"""cnn-dt's figures: the choice of `cnn_epochs`, a trial's speed, and accuracy on KDD Cup 1999.
+"""cnn-dt's figures: the choice of `cnn_epochs`, and the speed of preparing a run and of a trial.
 
-    HPO_DATA_DIR=FOLDER python benchmarks/cnn_dt.py [epochs] [speed] [quality]
+    HPO_DATA_DIR=FOLDER python benchmarks/speed/cnn_dt.py [epochs] [speed]
 
 Times are this process's CPU seconds, on one thread. Loading and compilation are not timed.
 """
@@ -17,14 +17,13 @@ import torch
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-import hpo
-from objectives.cnn_dt.convolutions import output_size
+from objectives.cnn_dt import torch_network
+from objectives.cnn_dt.convolutions import Convolutions, batches, output_size
 from objectives.cnn_dt.objective import CnnDt
 from objectives.cnn_dt.torch_network import TorchFeatures
 
 DATA = Path(os.environ["HPO_DATA_DIR"])
-POOLINGS = {"even": (1 / 3, 1 / 3, 1 / 3), "max": (1, 0, 0), "average": (0, 1, 0), "global max": (0, 0, 1)}
-TRIALS = 12
+EVEN = 1 / 3, 1 / 3, 1 / 3
 
 
 def show(*cells):
@@ -36,9 +35,9 @@ def timed(function, *arguments):
     return function(*arguments), time.process_time() - start
 
 
-def score(objective, pooling, run_seed=0):
+def score(objective, run_seed=0):
     objective.prepare(run_seed)
-    trainer = objective.start({"pooling": POOLINGS[pooling]})
+    trainer = objective.start({"pooling": EVEN})
     return trainer.step(), trainer
 
 
@@ -61,7 +60,7 @@ def epochs():
     show("cnn_epochs", *tables, "Mean")
     for count in (0, 1, 3, 10):
         objectives = [CnnDt(data=data, rows=8000, validation_rows=20_000, cnn_epochs=count) for data in tables.values()]
-        means = [np.mean([score(objective, "even", seed)[0] for seed in (0, 1)]) for objective in objectives]
+        means = [np.mean([score(objective, seed)[0] for seed in (0, 1)]) for objective in objectives]
         show(count, *(f"{100 * mean:.2f}" for mean in [*means, np.mean(means)]))
 
 
@@ -88,8 +87,12 @@ def plain_trial(trainer):
 def speed():
     """One trial at the even mix, on the distinct training rows and on all of them."""
     objectives = [load(data="kddcup99"), load(data="kddcup99", duplicates="keep")]
-    ours = [timed(score, objective, "even") for objective in objectives]
+    ours = [timed(score, objective) for objective in objectives]
     print(f"Peak memory, before the plain way: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB")
+    first, rng = objectives[0], np.random.default_rng(0)
+    course = batches(*first.distinct_rows[:2], first.cnn_epochs, first.cnn_rows, rng)
+    start = Convolutions.initial(first.splits.train.x.shape[1], rng)
+    print(f"Preparing a run in torch took {timed(torch_network.train, start, 2, course, 'cpu')[1]:.1f} s.")
     show("Training rows", "Ours, s", "Plain, s", "Ratio", "Validation, ours / plain", "Test, ours / plain")
     for objective, ((validation, trainer), seconds) in zip(objectives, ours, strict=True):
         (plain_validation, accuracy), plain_seconds = timed(plain_trial, trainer)
@@ -103,27 +106,13 @@ def speed():
         )
 
 
-def quality():
-    protocols = [load(data="kddcup99"), load(data=DATA / "kddcup99/corrected.gz", split="random", duplicates="keep")]
-    show("Test accuracy", "Official split", "Random split of the test file, duplicates kept")
-    for pooling in POOLINGS:
-        show(pooling, *(f"{objective.test(score(objective, pooling)[1])['accuracy']:.4f}" for objective in protocols))
-    runs = [hpo.optimize(objective, strategy="a2c-paper", trials=TRIALS, seed=0) for objective in protocols]
-    show(f"a2c-paper, {TRIALS} trials", *(f"{run.test['accuracy']:.4f}" for run in runs))
-    raw = []
-    for splits in (objective.splits for objective in protocols):
-        tree = DecisionTreeClassifier(max_depth=10, random_state=0).fit(splits.train.x, splits.train.y)
-        raw.append(f"{tree.score(splits.test.x, splits.test.y):.4f}")
-    show("The tree alone, with no CNN", *raw)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (epochs, speed, quality)}
+    parts = {part.__name__: part for part in (epochs, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     chosen = [parts[name] for name in parser.parse_args().parts]
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        score(CnnDt(data="digits", cnn_epochs=1), "even")
+        score(CnnDt(data="digits", cnn_epochs=1))
         for part in chosen:
             part()
