@@ -17,7 +17,7 @@ X_IIOTID = DATA / "x-iiotid/sample/X-IIoTID dataset.csv"
 def study(name, line):
     """Runs `hpo LINE` into runs/papers/NAME, unless a study is there already, which is then finished."""
     folder = Path("runs/papers", name)
-    arguments = ["resume", folder] if folder.exists() else [*shlex.split(line), "--out", folder]
+    arguments = ["resume", folder] if (folder / "study.db").exists() else [*shlex.split(line), "--out", folder]
     subprocess.run([sys.executable, "-m", "hpo", *arguments, "--quiet"], check=True, stdout=sys.stderr)
     return hpo.load_study(folder)
 

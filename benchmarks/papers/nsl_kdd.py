@@ -1,4 +1,4 @@
-"""`auto` tunes cnn1d on all of NSL-KDD, under each split.
+"""`auto` tunes cnn1d on all of NSL-KDD, on one core, under each split.
 
 HPO_DATA_DIR=... python benchmarks/papers/nsl_kdd.py [random] [pooled] [official]
 """
@@ -7,12 +7,12 @@ import sys
 
 from bench import head, row, study
 
-LIMITS = {"random": "30m --workers 1", "pooled": "30m --workers 2", "official": "10m --workers 1"}
+LIMITS = {"random": "30m", "pooled": "30m", "official": "10m"}
 
 if __name__ == "__main__":
     head("Split", "Trials", "Epochs", "Found after", "Validation", "Test", "Errors", "Plain tree", "Winner")
     for split in sys.argv[1:] or LIMITS:
-        (run,) = study(split, f"run cnn1d --data nsl-kdd --set split={split} --time {LIMITS[split]}").runs
+        (run,) = study(split, f"run cnn1d --data nsl-kdd --set split={split} --time {LIMITS[split]} --workers 1").runs
         best, ((normal, alarms), (misses, attacks)) = run.best, run.test["confusion_matrix"]
         found = min(s.clock for s in run.segments if s.trial == best.number and s.reached >= best.best_step)
         row(

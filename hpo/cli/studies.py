@@ -37,22 +37,19 @@ def run(arguments: Namespace) -> int:
 
 
 def compare(arguments: Namespace) -> int:
-    if len(arguments.objectives) == 1 and (path := Path(arguments.objectives[0])).suffix.lower() == ".toml":
-        # Paths in the file are relative to the file, and those on the command line to where we are.
-        for name in ("out", "data"):
-            if (value := getattr(arguments, name)) and (name == "out" or Path(value).exists()):
-                setattr(arguments, name, str(Path(value).expanduser().absolute()))
-        fill_from_file(arguments, path)
-        if path.parent != Path():
-            arguments.out = (
-                path.parent / Path(arguments.out or _new_folder(path.stem).absolute()).expanduser()
-            ).absolute()
-        with chdir(path.parent):
-            status = _compare(arguments)
-        if status == 0 and path.parent != Path():
-            print(f"Run that from {path.parent}, where the study file is.")
-        return status
-    return _compare(arguments)
+    path = Path(arguments.objectives[0])
+    if len(arguments.objectives) > 1 or path.suffix.lower() != ".toml":
+        return _compare(arguments)
+    fill_from_file(arguments, path)
+    if path.parent == Path():
+        return _compare(arguments)
+    # The file's paths are relative to it, so its study runs there. A new folder is still made here.
+    arguments.out = (path.parent / Path(arguments.out or _new_folder(path.stem).absolute()).expanduser()).absolute()
+    with chdir(path.parent):
+        status = _compare(arguments)
+    if status == 0:
+        print(f"Run that from {path.parent}, where the study file is.")
+    return status
 
 
 def _compare(arguments: Namespace) -> int:

@@ -43,6 +43,10 @@ def fill_from_file(arguments: Namespace, path: Path) -> None:
     if not settings.get("objectives"):
         raise UsageError(f"{path} needs the key 'objectives', such as: objectives = [\"branin\"]")
 
+    if arguments.out:  # the command line's paths are relative to where we are, and the file's to the file
+        arguments.out = Path(arguments.out).expanduser().absolute()
+    if arguments.data and Path(arguments.data).exists():
+        arguments.data = Path(arguments.data).absolute()
     if "goals" in settings:
         settings["goals"] = [f"{name}={direction}" for name, direction in settings["goals"].items()]
     arguments.objectives = settings.pop("objectives")
