@@ -7,6 +7,8 @@ above what it held once the libraries and the rows were loaded.
 """
 
 import copy
+import ctypes
+import gc
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -48,6 +50,8 @@ def measure(name, data, task, seeds):
     objectives = [hpo.load_objective(name, data=data, task=task, split="random", split_seed=s) for s in range(seeds)]
     for splits in (objective.splits for objective in objectives):
         splits.train.x.sum(), splits.validation.x.sum(), splits.test.x.sum()
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or training would hide in memory that loading had freed
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, results = megabytes("VmRSS"), []
     for seed, objective in enumerate(objectives):
