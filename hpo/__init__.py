@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from hpo.contracts import Budget, Problem, Proposal, Result, Strategy
     from hpo.loading.models import load_model
     from hpo.loading.registry import load_objective
-    from hpo.results.ledger import Trial
+    from hpo.records.ledger import Trial
     from hpo.results.run import Run
     from hpo.results.study import Study, load_study
     from hpo.runner.scheduler import ObjectiveError
@@ -28,7 +28,7 @@ _HOMES = {
     "hpo.contracts": ["Budget", "Problem", "Proposal", "Result", "Strategy"],
     "hpo.loading.models": ["load_model"],
     "hpo.loading.registry": ["load_objective"],
-    "hpo.results.ledger": ["Trial"],
+    "hpo.records.ledger": ["Trial"],
     "hpo.results.run": ["Run"],
     "hpo.results.study": ["Study", "load_study"],
     "hpo.runner.scheduler": ["ObjectiveError"],

@@ -11,8 +11,8 @@ from hpo.executors.host import Host
 from hpo.executors.jobs import Job
 from hpo.executors.threads import ThreadLimit
 from hpo.loading.registry import load_strategy
+from hpo.records.ledger import Segment
 from hpo.report.publish import publish
-from hpo.results.ledger import Segment
 from hpo.results.run import Run
 from hpo.results.study import Study
 from hpo.runner.driver import Driver

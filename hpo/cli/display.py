@@ -7,12 +7,12 @@ import rich.table
 from rich.box import SIMPLE_HEAD
 from rich.console import Console
 
+from hpo.records.settings import Settings
 from hpo.results.leaderboard import Leaderboard
 from hpo.results.run import Run, winner
 from hpo.results.study import Study
 from hpo.results.tables import Table, number
 from hpo.store.command import command_of
-from hpo.store.settings import Settings
 
 
 def heading(settings: Settings) -> None:

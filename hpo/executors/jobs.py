@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from hpo.results.ledger import End
+from hpo.records.ledger import End
 from searchspaces.space import Key
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from hpo.records.ledger import Trial
 from hpo.results import curves
 from hpo.results.leaderboard import Ranks
-from hpo.results.ledger import Trial
 from hpo.results.run import Run
 from hpo.results.statistics import LEVEL
 from hpo.results.tables import number

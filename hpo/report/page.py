@@ -11,16 +11,16 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from hpo.records.ledger import Trial
+from hpo.records.settings import ObjectiveSettings
 from hpo.report import figures
 from hpo.report.importance import importance
 from hpo.results.leaderboard import Leaderboard
-from hpo.results.ledger import Trial
 from hpo.results.run import Run, winner
 from hpo.results.study import Study
 from hpo.results.tables import Table
 from hpo.store.command import command_of
 from hpo.store.files import replacing
-from hpo.store.settings import ObjectiveSettings
 from searchspaces.parameters import Simplex
 
 MAX_LINES, MAX_POINTS, MAX_FAILURES = 200, 3000, 10

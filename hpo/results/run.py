@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hpo.results.ledger import Ledger, Segment, Trial
+from hpo.records.ledger import Ledger, Segment, Trial
+from hpo.records.settings import ObjectiveSettings, RunId, Summary
 from hpo.results.tables import Row, Table
-from hpo.store.settings import ObjectiveSettings, RunId, Summary
 from searchspaces.goals import Goals
 from searchspaces.space import Space
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from hpo.records.settings import Settings
 from hpo.results.leaderboard import Leaderboard, Ranks, leaderboard, ranks
 from hpo.results.run import Run, parameter_cells, trial_row
 from hpo.results.tables import Row, Table
 from hpo.store.database import Store
-from hpo.store.settings import Settings
 from searchspaces.space import Space
 
 

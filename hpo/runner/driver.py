@@ -8,13 +8,13 @@ from functools import partial
 from time import monotonic
 
 from hpo.executors.jobs import Job, Outcome
-from hpo.results.ledger import Segment, Trial
+from hpo.records.ledger import Segment, Trial
+from hpo.records.settings import OUT_OF_TIME, RunId, Settings
 from hpo.results.run import Run
 from hpo.runner.referee import Referee
 from hpo.store.checkpoints import Checkpoints, folder_name
 from hpo.store.database import Store
 from hpo.store.files import replacing
-from hpo.store.settings import OUT_OF_TIME, RunId, Settings
 from searchspaces.errors import UsageError
 
 Callback = Callable[[RunId, Trial], object]

@@ -17,8 +17,8 @@ import numpy as np
 from hpo.contracts import Budget
 from hpo.loading.code import code_hash
 from hpo.loading.registry import Contender
+from hpo.records.settings import ObjectiveSettings, Settings, StrategySettings
 from hpo.runner.starts import start_keys
-from hpo.store.settings import ObjectiveSettings, Settings, StrategySettings
 from searchspaces.checks import positive, whole_number
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
@@ -137,6 +137,8 @@ def describe_objective(objective: Objective, budgets: list[Budget], starts: list
         str(getattr(objective, "test_note", "")),
         budgets,
         starts,
+        score_range=tuple(getattr(objective, "score_range", (None, None))),
+        data_id=str(getattr(objective, "data_id", "")),
     )
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 from time import monotonic
 
+from hpo.records.settings import Settings
 from hpo.runner.driver import Driver
 from hpo.runner.scheduler import Scheduler
-from hpo.store.settings import Settings
 
 
 def watched() -> bool:

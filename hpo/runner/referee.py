@@ -15,9 +15,9 @@ import numpy as np
 
 from hpo.contracts import Budget, Problem, Proposal, Result
 from hpo.executors.threads import ThreadLimit
-from hpo.results.ledger import Ledger, Segment, Trial
+from hpo.records.ledger import Ledger, Segment, Trial
+from hpo.records.settings import BROKE, RunId
 from hpo.runner.plan import Plan
-from hpo.store.settings import BROKE, RunId
 from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.randomness import derive_seed, seed_globals

@@ -11,10 +11,10 @@ from typing import Any
 from hpo.contracts import Budget
 from hpo.loading.code import pack, unpack
 from hpo.loading.registry import load_objective, load_strategy
+from hpo.records.settings import ObjectiveSettings, Settings
 from hpo.runner.plan import Plan, describe_objective, describe_strategy, raise_budget, versions
 from hpo.store.database import Store
 from hpo.store.files import replacing
-from hpo.store.settings import ObjectiveSettings, Settings
 from searchspaces.errors import UsageError
 from searchspaces.objective import as_objective
 from searchspaces.space import Space

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
 from hpo.executors.jobs import Executor
-from hpo.results.ledger import Trial
+from hpo.records.ledger import Trial
+from hpo.records.settings import RunId, Settings
 from hpo.runner.driver import Driver
-from hpo.store.settings import RunId, Settings
 from searchspaces.errors import UsageError
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from hpo.executors.host import InProcess
 from hpo.executors.jobs import Executor
 from hpo.executors.threads import ThreadLimit
+from hpo.records.settings import BROKE, RunId, StrategySettings
 from hpo.report.publish import publish, write_tables
 from hpo.results.study import Study
 from hpo.runner.driver import Callback, Driver
@@ -19,7 +20,6 @@ from hpo.runner.referee import Referee
 from hpo.runner.reopening import keep_code, update
 from hpo.runner.scheduler import ObjectiveError, Scheduler
 from hpo.store.database import NAME, PUBLISHED, Store, check_vacant
-from hpo.store.settings import BROKE, RunId, StrategySettings
 from searchspaces.errors import UsageError, optional_module
 from searchspaces.randomness import preserved_globals
 

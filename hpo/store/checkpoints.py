@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from hpo.records.settings import RunId
 from hpo.store.files import replacing
-from hpo.store.settings import RunId
 from searchspaces.randomness import derive_seed
 
 Mark = tuple[int, int]

@@ -4,7 +4,7 @@ import json
 import shlex
 from dataclasses import asdict
 
-from hpo.store.settings import Settings
+from hpo.records.settings import Settings
 from searchspaces.space import Space
 
 

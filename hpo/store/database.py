@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from hpo.results.ledger import Segment
+from hpo.records.ledger import Segment
+from hpo.records.settings import RunId, Settings, Summary, as_key
 from hpo.store.files import replacing
-from hpo.store.settings import RunId, Settings, Summary, as_key
 from searchspaces.errors import Interruption, UsageError
 
 FORMAT = 1

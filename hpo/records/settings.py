@@ -1,6 +1,6 @@
 """What a study is a function of, and what is noted of each run, as JSON values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -41,6 +41,12 @@ class ObjectiveSettings:
     budgets: list[Budget]
     """The first budget, then each that it was raised to."""
     starts: list[Key]
+    stream: str = ""
+    """Mixed into each strategy's seed. Objectives with different streams draw independently."""
+    score_range: Sequence[float | None] = (None, None)
+    """The lowest and the highest possible score, where the objective knows them."""
+    data_id: str = ""
+    """Objectives with the same id score the same rows by the same metric, so their scores can be compared."""
 
     @property
     def sign(self) -> int:
