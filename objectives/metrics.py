@@ -142,3 +142,10 @@ METRICS: dict[str, Callable[[Predictions], float]] = {
     "loss": Predictions.loss,
 }
 MINIMIZED = ("false_positive_rate", "loss")
+
+
+def metric_range(metric: str) -> tuple[float, float]:
+    """The lowest and the highest value that the metric can have."""
+    if metric == "loss":
+        return 0.0, -float(np.log(np.finfo(np.float32).eps))
+    return (-1.0 if metric == "kappa" else 0.0), 1.0

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
+import xxhash
 
 from objectives.data.cache import text_hash
 from objectives.data.encode import Recipe
 from objectives.data.options import DataOptions
 from objectives.data.prepare import prepare
 from objectives.data.split import sample
-from objectives.metrics import METRICS, MINIMIZED, Predictions
+from objectives.metrics import METRICS, MINIMIZED, Predictions, metric_range
 from searchspaces.errors import UsageError, unknown
 
 STEP_METRICS = ("accuracy", "f1", "f1_macro", "false_positive_rate", "detection_rate", "precision", "recall")
@@ -50,6 +51,7 @@ class Model(Classifier, Protocol):
 class ModelTrainer(ABC):
     """A trainer that predicts by the very model that is saved, so that the two cannot differ."""
 
+    picklable = True
     objective: "TableObjective"
 
     @abstractmethod
@@ -88,6 +90,8 @@ class TableObjective(DataOptions):
         self.direction: Literal["minimize", "maximize"] = "minimize" if self.metric in MINIMIZED else "maximize"
         self.splits = prepare(self, self.recipe)
         self.fingerprint = text_hash(self.splits.fingerprint, self.metric)
+        self.score_range = metric_range(self.metric)
+        self.data_id = self._data_id()
         self.notes = list(self.splits.notes)
         self.test_note = self._test_note()
         perfect = self._validated(np.eye(len(self.splits.classes), dtype=np.float32)[self.splits.validation.y])
@@ -141,6 +145,12 @@ class TableObjective(DataOptions):
         votes[:, tree.classes_] = tree.predict_proba(test.x)
         shares = np.bincount(train.y, minlength=classes) / len(train.y)
         return {"majority class": self._report(np.broadcast_to(shares, votes.shape)), "plain tree": self._report(votes)}
+
+    def _data_id(self) -> str:
+        """Equal for models that score the same rows by the same metric, however each encodes them."""
+        splits = self.splits
+        labels = [xxhash.xxh3_128_hexdigest(split.y.data) for split in (splits.validation, splits.test)]
+        return text_hash(labels, splits.classes, splits.header, splits.target, self.split_seed, self.metric)
 
     def _validated(self, probabilities: np.ndarray) -> Predictions:
         return Predictions(probabilities, self.splits.validation.y, self.splits.classes)
