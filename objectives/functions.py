@@ -15,6 +15,7 @@ class Branin:
 
     direction = "minimize"
     optimum = 5 / (4 * math.pi)
+    score_range = (optimum, None)
     space = Space(x1=Float(-5, 10), x2=Float(0, 15))
 
     def __call__(self, config: Config) -> float:
@@ -28,6 +29,7 @@ class Hartmann6:
 
     direction = "minimize"
     optimum = -3.32236801141552
+    score_range = (optimum, 0.0)
     space = Space({f"x{number}": Float(0, 1) for number in range(1, 7)})
 
     _depths = np.array([1.0, 1.2, 3.0, 3.2])
@@ -58,6 +60,7 @@ class Rosenbrock:
 
     direction = "minimize"
     optimum = 0.0
+    score_range = (optimum, None)
 
     def __init__(self, dimensions: int = 4) -> None:
         if not isinstance(dimensions, int) or not 2 <= dimensions <= 10_000:
@@ -74,6 +77,7 @@ class Mixed:
 
     direction = "minimize"
     optimum = 0.0
+    score_range = (optimum, None)
     space = Space(
         learning_rate=Float(1e-5, 1e-1, log=True),
         dropout=Float(0, 0.8),
@@ -103,6 +107,7 @@ class SimplexBowl:
 
     direction = "minimize"
     optimum = 0.0
+    score_range = (optimum, None)
 
     def __init__(self, weights: int = 3) -> None:
         if not isinstance(weights, int) or not 2 <= weights <= 10_000:

@@ -46,6 +46,7 @@ class LCBench:
     """Validation accuracy (%) by epoch of a small network on an OpenML task, from a surrogate of LCBench."""
 
     direction, max_steps, metric = "maximize", 52, "accuracy"
+    score_range = (0.0, 100.0)
     space = Space(  # in the order of the model's inputs
         batch_size=Int(16, 512, log=True),
         learning_rate=Float(1e-4, 0.1, log=True),
@@ -79,6 +80,8 @@ class LCBench:
 
 class Replay:
     """A trainer that reads its scores off a known curve."""
+
+    picklable = True
 
     def __init__(self, curve: list[float]) -> None:
         self._left = iter(curve)

@@ -36,6 +36,7 @@ class HPOLib(_Tabulated):
     """Validation loss of a two-layer regression network, from HPOLib's tables."""
 
     suite = "HPOLib"
+    score_range = (0.0, None)
 
     def __init__(self, task: str = "protein_structure") -> None:
         super().__init__(task)
@@ -45,6 +46,7 @@ class HPOBench(_Tabulated):
     """Validation accuracy of a multi-layer perceptron, from HPOBench's tables."""
 
     suite = "HPOBench"
+    score_range = (0.0, 1.0)
 
     def __init__(self, task: str = "car") -> None:
         super().__init__(task)
@@ -54,6 +56,7 @@ class NASBench201(_Tabulated):
     """Validation accuracy of a convolutional cell, from NAS-Bench-201's tables."""
 
     suite = "NASBench201"
+    score_range = (0.0, 100.0)
 
     def __init__(self, task: str = "cifar10") -> None:
         super().__init__(task)
