@@ -26,9 +26,9 @@ def distributions(space: Space, ordered: bool = True) -> dict[str, BaseDistribut
     found: dict[str, BaseDistribution] = {}
     for name, p in space.items():
         if isinstance(p, Float):
-            found[name] = FloatDistribution(p.low, p.high, log=p.log)
+            found[name] = FloatDistribution(p.low, p.high, log=p.log, step=p.step)
         elif isinstance(p, Int):
-            found[name] = IntDistribution(p.low, p.high, log=p.log)
+            found[name] = IntDistribution(p.low, p.high, log=p.log, step=p.step)
         elif isinstance(p, Simplex):
             found |= {f"{name}:{axis}": FloatDistribution(0, 1) for axis in range(p.dimensions)}
         elif not _by_index(p, ordered):
@@ -47,7 +47,7 @@ def to_config(space: Space, params: Mapping[str, Any]) -> Config:
         if isinstance(p, Simplex):
             config[name] = p.decode([params[f"{name}:{axis}"] for axis in range(p.dimensions)])
         elif name in params:
-            config[name] = min(max(params[name], p.low), p.high) if isinstance(p, Float) else params[name]
+            config[name] = p.pack(min(max(params[name], p.low), p.high)) if isinstance(p, Float) else params[name]
         else:
             config[name] = p.unpack(params[f"{name}:index"])
     return space.settle(config)

@@ -6,6 +6,7 @@ Uniform coordinates decode to a uniform draw (log-uniform with `log=True`). A co
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from searchspaces.errors import UsageError
 
 MAX_INT = 2**53  # beyond this a float coordinate cannot tell neighbours apart
+_GRID_TOLERANCE = 1e-6  # of a step
 _MUTABLE = frozenset({list, set, dict})
 
 
@@ -49,13 +51,21 @@ def _check_range(parameter: "Float | Int") -> None:
         raise UsageError(f"{parameter}: a log range cannot reach 0. Make low positive, or drop log=True.")
 
 
+def _check_step(parameter: "Float | Int") -> None:
+    if not isinstance(parameter.step, Real) or not 0 < parameter.step < math.inf:
+        raise UsageError(f"{parameter}: step must be a number above 0.")
+    if parameter.log:
+        raise UsageError(f"{parameter}: a range has either log=True or a step. For uneven steps, use Ordinal.")
+
+
 @dataclass(frozen=True)
 class Float(_Switchable):
-    """A real number from `low` to `high`."""
+    """A real number from `low` to `high`, or with `step`, one of `low`, `low + step` and so on up to `high`."""
 
     low: float
     high: float
     log: bool = False
+    step: float | None = None
 
     def __post_init__(self) -> None:
         if not all(isinstance(end, Real) and math.isfinite(end) for end in (self.low, self.high)):
@@ -63,6 +73,12 @@ class Float(_Switchable):
         _check_range(self)
         object.__setattr__(self, "low", float(self.low))
         object.__setattr__(self, "high", float(self.high))
+        if self.step is not None:
+            _check_step(self)
+            object.__setattr__(self, "step", float(self.step))
+            if (steps := (self.high - self.low) / self.step) > MAX_INT:
+                raise UsageError(f"{self}: the step is too small for this range. Drop it.")
+            object.__setattr__(self, "high", self.value_at(math.floor(steps + _GRID_TOLERANCE)))
 
     @property
     def dimensions(self) -> int:
@@ -70,19 +86,32 @@ class Float(_Switchable):
 
     @property
     def size(self) -> float:
+        if self.step:
+            return round((self.high - self.low) / self.step) + 1
         return math.inf if self.dimensions else 1
+
+    def value_at(self, index: int) -> float:
+        """The value after `index` steps, in decimal arithmetic, so that three steps of 0.1 give 0.3."""
+        return float(Decimal(repr(self.low)) + index * Decimal(repr(self.step or 0)))
 
     def decode(self, u: Sequence[float]) -> float:
         if not u or u[0] <= 0:
             return self.low
         if u[0] >= 1:
             return self.high
+        if self.step:
+            return self.value_at(int(u[0] * self.size))
         return min(max(_stretch(u[0], self.low, self.high, self.log), self.low), self.high)
 
     def encode(self, value: float) -> list[float]:
-        return [_shrink(value, self.low, self.high, self.log)] if self.dimensions else []
+        margin = (self.step or 0) / 2
+        return [_shrink(value, self.low - margin, self.high + margin, self.log)] if self.dimensions else []
 
     def pack(self, value: Any) -> float:
+        if self.step and math.isfinite(steps := (value - self.low) / self.step):
+            if abs(steps - round(steps)) > _GRID_TOLERANCE:
+                raise ValueError
+            value = self.value_at(round(steps))
         if not self.low <= value <= self.high:
             raise ValueError
         return float(value) + 0.0  # -0.0 and 0.0 are one configuration
@@ -93,18 +122,22 @@ class Float(_Switchable):
 
 @dataclass(frozen=True)
 class Int(_Switchable):
-    """A whole number from `low` to `high`, both included."""
+    """One of the whole numbers `low`, `low + step` and so on, up to and including `high`."""
 
     low: int
     high: int
     log: bool = False
+    step: int = 1
 
     def __post_init__(self) -> None:
-        if not all(isinstance(end, Real) and abs(end) <= MAX_INT and end % 1 == 0 for end in (self.low, self.high)):
-            raise UsageError(f"{self}: low and high must be whole numbers within +-2**53.")
+        for name in ("low", "high", "step"):
+            if not (isinstance(value := getattr(self, name), Real) and abs(value) <= MAX_INT and value % 1 == 0):
+                raise UsageError(f"{self}: low, high and step must be whole numbers within +-2**53.")
+            object.__setattr__(self, name, int(value))  # type: ignore[call-overload]
         _check_range(self)
-        object.__setattr__(self, "low", int(self.low))
-        object.__setattr__(self, "high", int(self.high))
+        if self.step != 1:
+            _check_step(self)
+            object.__setattr__(self, "high", self.high - (self.high - self.low) % self.step)
 
     @property
     def dimensions(self) -> int:
@@ -112,20 +145,26 @@ class Int(_Switchable):
 
     @property
     def size(self) -> int:
-        return self.high - self.low + 1
+        return (self.high - self.low) // self.step + 1
+
+    def value_at(self, index: int) -> int:
+        return self.low + index * self.step
 
     def decode(self, u: Sequence[float]) -> int:
         if not u:
             return self.low
-        # Half a unit on each side gives the end values their full share.
-        value = math.floor(_stretch(u[0], self.low - 0.5, self.high + 0.5, self.log) + 0.5)
+        if self.step > 1:
+            value = self.value_at(int(u[0] * self.size))
+        else:  # half a unit on each side gives the end values their full share
+            value = math.floor(_stretch(u[0], self.low - 0.5, self.high + 0.5, self.log) + 0.5)
         return min(max(value, self.low), self.high)
 
     def encode(self, value: int) -> list[float]:
-        return [_shrink(value, self.low - 0.5, self.high + 0.5, self.log)] if self.dimensions else []
+        margin = self.step / 2
+        return [_shrink(value, self.low - margin, self.high + margin, self.log)] if self.dimensions else []
 
     def pack(self, value: Any) -> int:
-        if not self.low <= value <= self.high or value % 1:
+        if not self.low <= value <= self.high or (value - self.low) % self.step:
             raise ValueError
         return int(value)
 
@@ -142,7 +181,23 @@ def _fresh(value: Any) -> Any:
 
 def _same(a: Any, b: Any) -> bool:
     """Equality that keeps True apart from 1, and 1 from 1.0: they often mean different things to a model."""
-    return a is b or (type(a) is type(b) and (a == b) is True)
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, list | tuple):
+        return len(a) == len(b) and all(map(_same, a, b))
+    if isinstance(a, dict):
+        return _same(set(a), set(b)) and all(_same(a[key], b[key]) for key in a)
+    if isinstance(a, set | frozenset):
+        return a == b and all(any(_same(item, other) for other in b) for item in a)
+    return (a == b) is True
+
+
+def _holds_parameter(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple | set | frozenset):
+        return any(map(_holds_parameter, value))
+    return isinstance(value, _Switchable | Conditional)
 
 
 @dataclass(frozen=True)
@@ -157,6 +212,11 @@ class Choice(_Switchable):
         choices = tuple(c.item() if type(c).__module__ == "numpy" and not c.shape else c for c in self.choices)
         if not choices:
             raise UsageError(f"{self}: give at least one choice.")
+        if _holds_parameter(choices):
+            raise UsageError(
+                f"{self}: a choice cannot hold a parameter. Give it a name of its own in the space, with a "
+                "condition, such as depth=Int(1, 9).when(model='tree')."
+            )
         object.__setattr__(self, "choices", choices)
         seen: dict[str, list[Any]] = {}
         for choice in choices:
@@ -172,6 +232,9 @@ class Choice(_Switchable):
     @property
     def size(self) -> int:
         return len(self.choices)
+
+    def value_at(self, index: int) -> Any:
+        return self.unpack(index)
 
     @cached_property
     def _places(self) -> dict[int, int]:
@@ -250,3 +313,10 @@ class Simplex(_Switchable):
 
 
 Parameter = Float | Int | Choice | Simplex
+
+
+def values_of(parameter: Parameter) -> list[Any]:
+    """Every value of a parameter whose `size` is finite, in order."""
+    if isinstance(parameter, Simplex):
+        return [parameter.decode([])]
+    return [parameter.value_at(index) for index in range(int(parameter.size))]

@@ -1,18 +1,19 @@
 """Conditions on parameters, and forbidden combinations."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from searchspaces.errors import UsageError, unknown
-from searchspaces.parameters import Choice, Int, Parameter
+from searchspaces.parameters import Parameter
 
 
 @dataclass(frozen=True)
 class Match:
     """Holds where each named parameter is active and has one of the listed values, which are packed."""
 
-    values: Mapping[str, list[int]]
+    values: Mapping[str, list[Any]]
 
     @classmethod
     def of(cls, wanted: Mapping[str, Any], parameters: Mapping[str, Parameter], what: str) -> "Match":
@@ -21,7 +22,7 @@ class Match:
         for name, given in wanted.items():
             if name not in parameters:
                 raise unknown(what, name, parameters)
-            if not isinstance(parameter := parameters[name], Choice | Int):
+            if not (parameter := parameters[name]).size < math.inf:
                 raise UsageError(f"{name} is continuous, so it cannot be matched by value. Use forbid(function).")
             try:
                 values[name] = [parameter.pack(v) for v in (given if isinstance(given, list | range) else [given])]

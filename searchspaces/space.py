@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from searchspaces.errors import UsageError
-from searchspaces.parameters import Categorical, Choice, Conditional, Float, Int, Ordinal, Parameter, Simplex
+from searchspaces.parameters import Categorical, Choice, Conditional, Float, Int, Ordinal, Parameter, Simplex, values_of
 from searchspaces.randomness import derive_seed
 from searchspaces.rules import Ban, Match
 
@@ -75,7 +75,7 @@ class Space(Mapping[str, Parameter]):
         bound = math.prod(float(parameter.size) for parameter in self._parameters.values())
         if not self.constrained or bound > MAX_COUNTED:
             return bound
-        configs = (self.active(dict(zip(self, row, strict=True))) for row in product(*map(_values, self.values())))
+        configs = (self.active(dict(zip(self, row, strict=True))) for row in product(*map(values_of, self.values())))
         return len({self.key(config) for config in configs if not self._broken(config)})
 
     def __eq__(self, other: object) -> bool:
@@ -174,10 +174,7 @@ class Space(Mapping[str, Parameter]):
 
     def describe(self) -> dict[str, Any]:
         """This space as JSON values. A choice that is not a plain value, or a function, is given by its name."""
-        description: dict[str, Any] = {
-            name: {"kind": type(p).__name__} | {f.name: plain(getattr(p, f.name)) for f in fields(p)}
-            for name, p in self.items()
-        }
+        description: dict[str, Any] = {name: describe_parameter(parameter) for name, parameter in self.items()}
         for name, condition in self._conditions.items():
             description[name]["when"] = condition.values
         if self._bans:
@@ -188,16 +185,20 @@ class Space(Mapping[str, Parameter]):
     def from_description(cls, description: Mapping[str, Any]) -> "Space":
         """The space that `describe` gave, with names in place of objects, and without its functions."""
         entries = {name: entry for name, entry in description.items() if name != _FORBIDDEN}
-        space = cls({name: _rebuild(**entry) for name, entry in entries.items()})
+        space = cls({name: rebuild_parameter(**entry) for name, entry in entries.items()})
         space._conditions = {name: Match(entry["when"]) for name, entry in entries.items() if "when" in entry}
         space._bans = [Match(ban) for ban in description.get(_FORBIDDEN, ()) if isinstance(ban, dict)]
         return space
 
 
-def _values(parameter: Parameter) -> Sequence[Any]:
-    if isinstance(parameter, Int):
-        return range(parameter.low, parameter.high + 1)
-    return parameter.choices if isinstance(parameter, Choice) else [parameter.decode([])]
+def describe_parameter(parameter: Parameter) -> dict[str, Any]:
+    """A parameter as JSON values. A step is given only where one was set."""
+    described = {"kind": type(parameter).__name__}
+    for field in fields(parameter):
+        value = getattr(parameter, field.name)
+        if field.name != "step" or value != field.default:
+            described[field.name] = plain(value)
+    return described
 
 
 def plain(value: Any) -> Any:
@@ -214,7 +215,8 @@ def plain(value: Any) -> Any:
     return type(value).__name__ if " at 0x" in text else text
 
 
-def _rebuild(kind: str, when: object = None, **arguments: Any) -> Parameter:
+def rebuild_parameter(kind: str, when: object = None, **arguments: Any) -> Parameter:
+    """The parameter that `describe_parameter` gave, with names in place of objects."""
     if issubclass(_KINDS[kind], Choice):
         choices = [tuple(choice) if isinstance(choice, list) else choice for choice in arguments["choices"]]
         if len(set(map(repr, choices))) < len(choices):  # two lambdas, say

@@ -116,3 +116,33 @@ def test_the_papers_spaces():
 def test_a_mistake_is_named(build, cause):
     with pytest.raises(UsageError, match=cause):
         build()
+
+
+@pytest.mark.parametrize(
+    ("parameter", "values"),
+    [
+        (Int(32, 130, step=32), [32, 64, 96, 128]),
+        (Int(-3, 3, step=3), [-3, 0, 3]),
+        (Float(0, 0.3, step=0.1), [0, 0.1, 0.2, 0.3]),
+        (Float(0.1, 1, step=0.35), [0.1, 0.45, 0.8]),
+    ],
+)
+def test_a_step_gives_each_value_of_its_grid_an_equal_share(parameter, values):
+    space = Space(x=parameter)
+    drawn = [space.decode([u])["x"] for u in (np.arange(120) + 0.5) / 120]
+    assert drawn == np.repeat(values, 120 // len(values)).tolist() and space.size == len(values)
+    assert [space.decode(space.encode({"x": value}))["x"] for value in values] == values
+    assert Space.from_description(space.describe()) == space
+    with pytest.raises(UsageError, match="is not in"):
+        space.key({"x": values[0] + (values[1] - values[0]) / 3})
+
+
+def test_choices_that_differ_only_inside_a_container_stay_apart():
+    space = Space(x=Categorical([[1], [1.0], [True], {"a": (0,)}, {"a": (False,)}, {1}, {1.0}]))
+    assert [space.key(space.config([index])) for index in range(7)] == [(index,) for index in range(7)]
+
+
+@pytest.mark.parametrize("choice", [Int(1, 2), {"depth": Int(1, 9)}, ("svm", [Float(0, 1).when(a=1)])])
+def test_a_parameter_inside_a_choice_is_refused(choice):
+    with pytest.raises(UsageError, match="cannot hold a parameter"):
+        Categorical([None, choice])

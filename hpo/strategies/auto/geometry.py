@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from searchspaces.parameters import Categorical, Choice, Int
+from searchspaces.parameters import Categorical, Choice, values_of
 from searchspaces.space import Space
 
 FINE = 1000
-"""An integer range at least this long is treated as continuous."""
+"""A range of at least this many values is treated as continuous."""
 CATEGORY_GAP = 0.5
 
 
@@ -21,9 +21,8 @@ class Geometry:
         self._categories: dict[int, int] = {}
         for name, p in space.items():
             axis = space.slices[name].start
-            if p.dimensions and (isinstance(p, Choice) or (isinstance(p, Int) and p.size < FINE)):
-                values = p.choices if isinstance(p, Choice) else range(p.low, p.high + 1)
-                self._centres[axis] = np.array([p.encode(value)[0] for value in values])
+            if p.dimensions and (isinstance(p, Choice) or p.size < FINE):
+                self._centres[axis] = np.array([p.encode(value)[0] for value in values_of(p)])
                 if isinstance(p, Categorical):
                     self._categories[axis] = p.size
         self._ordered = [axis for axis in range(space.dimensions) if axis not in self._categories]
