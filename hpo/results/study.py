@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 
-from hpo.records.settings import Settings
-from hpo.results.leaderboard import Leaderboard, Ranks, leaderboard, ranks
+from hpo.results.analysis import Analysis
 from hpo.results.run import Run, parameter_cells, trial_row
 from hpo.results.tables import Row, Table
 from hpo.store.database import Store
@@ -15,11 +13,9 @@ from searchspaces.space import Space
 
 
 @dataclass(eq=False)
-class Study:
+class Study(Analysis):
     """The `runs` that have results, and the `leaderboard` made of them."""
 
-    settings: Settings = field(repr=False)
-    runs: list[Run] = field(repr=False)
     folder: Path | None
 
     @classmethod
@@ -34,15 +30,6 @@ class Study:
                     if segments or summary.reason:
                         runs.append(Run(run_id, objective, space, segments, summary))
         return cls(settings, runs, store.folder)
-
-    @cached_property
-    def leaderboard(self) -> Leaderboard:
-        return leaderboard(self.runs)
-
-    @cached_property
-    def ranks(self) -> Ranks:
-        """Mean ranks across objectives. Empty if there is only one."""
-        return ranks(self.leaderboard)
 
     @property
     def unfinished(self) -> int:

@@ -20,8 +20,12 @@ from searchspaces.errors import Interruption, UsageError
 
 FORMAT = 1
 NAME = "study.db"
-PUBLISHED = ["runs.csv", "trials.csv", "pareto.csv", "report.html"]
-PUBLISHED += [f"{table}.{form}" for table in ("leaderboard", "ranks") for form in ("csv", "md", "tex")]
+PUBLISHED = ["runs.csv", "trials.csv", "pareto.csv", "progress.csv", "report.html"]
+PUBLISHED += [
+    f"{table}.{form}"
+    for table in ("leaderboard", "ranks", "scores", "versus", "models")
+    for form in ("csv", "md", "tex")
+]
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT};
