@@ -14,9 +14,9 @@ class _Tabulated:
     suite: ClassVar[str]
 
     def __init__(self, task: str) -> None:
-        suite = getattr(optional_module("hpo_benchmarks", "suites"), self.suite)
-        if task not in suite.available_dataset_names:
-            raise unknown(f"{self.suite} task", task, suite.available_dataset_names)
+        if task not in self.tasks():
+            raise unknown(f"{self.suite} task", task, self.tasks())
+        suite = self._tables()
         self.table: Any = suite(task)
         ((self.metric, self.direction),) = self.table.directions.items()
         self.space = Space(
@@ -26,6 +26,14 @@ class _Tabulated:
             }
         )
         self.notes = [f"Task {task}."]
+
+    @classmethod
+    def _tables(cls) -> Any:
+        return getattr(optional_module("hpo_benchmarks", "suites"), cls.suite)
+
+    @classmethod
+    def tasks(cls) -> list[str]:
+        return list(cls._tables().available_dataset_names)
 
     def start(self, config: Config, seed: int) -> Replay:
         self.table.reseed(seed)
