@@ -6,13 +6,17 @@ from typing import Any
 
 import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution
+from optuna.samplers import BruteForceSampler, GridSampler
+from optuna.trial import TrialState
 
 from searchspaces.distributions import distributions, to_config
 from searchspaces.errors import UsageError
 from searchspaces.objective import as_objective, single_goal
 from searchspaces.randomness import preserved_globals
-from searchspaces.space import Space, plain
+from searchspaces.space import Config, Space, plain
 from searchspaces.training import Trainings
+
+EXHAUSTIVE_SAMPLERS = (GridSampler, BruteForceSampler)
 
 
 def optuna_objective(
@@ -21,10 +25,11 @@ def optuna_objective(
     """A function for `study.optimize`, which reports each step and heeds the study's pruner.
 
     `form` may give `direction`, `max_steps` and `metric`. Trials score as they do in a run with `seed`.
-    Each trial's configuration is its user attribute `config`.
+    Each trial's configuration is its user attribute `config`. Under a grid or brute-force sampler,
+    a forbidden combination is pruned, and a repeated one gets its earlier value without being trained.
     """
     scored = single_goal(as_objective(objective, space, **form))
-    trainings, wanted = Trainings(scored), distributions(scored.space, ordered=False)
+    trainings = Trainings(scored)
 
     def evaluate(trial: optuna.Trial) -> float:
         if [direction.name.lower() for direction in trial.study.directions] != [scored.direction]:
@@ -32,8 +37,14 @@ def optuna_objective(
                 f"The direction of {scored.name} is {scored.direction}. "
                 f"Use optuna.create_study(direction={scored.direction!r})."
             )
-        config = to_config(scored.space, {name: _suggest(trial, name, d) for name, d in wanted.items()})
+        values = suggest_values(trial, scored.space)
+        exhaustive = isinstance(trial.study.sampler, EXHAUSTIVE_SAMPLERS)
+        if exhaustive and is_forbidden(scored.space, values):
+            raise optuna.TrialPruned("This combination is forbidden.")
+        config = scored.space.settle(values)
         trial.set_user_attr("config", plain(config))
+        if exhaustive and (earlier := _earlier_value(trial)) is not None:
+            return earlier
         scores, last = [], scored.steps(config)
         with preserved_globals():
             for number, step in enumerate(trainings.run(scored.space.key(config), seed), 1):
@@ -46,8 +57,30 @@ def optuna_objective(
     return evaluate
 
 
+def suggest_values(trial: optuna.Trial, space: Space) -> Config:
+    """Ask `trial` for each active parameter in turn, as an objective written for Optuna would."""
+    values: Config = {}
+    for name, parameter in space.items():
+        any_value = parameter.decode([0.5] * parameter.dimensions)
+        if name in space.active({**values, name: any_value}):
+            alone = Space({name: parameter})
+            wanted = distributions(alone, ordered=False)
+            values |= to_config(alone, {axis: _suggest(trial, axis, wanted[axis]) for axis in wanted})
+    return values
+
+
+def is_forbidden(space: Space, values: Config) -> bool:
+    return space.settle(values) != values
+
+
+def _earlier_value(trial: optuna.Trial) -> float | None:
+    """A grid lists a configuration once for each value of its inactive parameters."""
+    params, finished = trial.params, trial.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+    return next((earlier.value for earlier in finished if earlier.params == params), None)
+
+
 def _suggest(trial: optuna.Trial, name: str, distribution: Any) -> Any:
     if isinstance(distribution, CategoricalDistribution):
         return trial.suggest_categorical(name, distribution.choices)
     suggest = trial.suggest_float if isinstance(distribution, FloatDistribution) else trial.suggest_int
-    return suggest(name, distribution.low, distribution.high, log=distribution.log)
+    return suggest(name, distribution.low, distribution.high, step=distribution.step, log=distribution.log)
