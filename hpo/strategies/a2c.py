@@ -26,3 +26,6 @@ class A2C:
 
     def tell(self, result: Result) -> None:
         self._actor.learn(result.tag, result.loss, self._actor.agent.policy)
+
+    def adopt(self, result: Result) -> None:
+        self._actor.adopt(result)

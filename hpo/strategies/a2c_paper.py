@@ -7,10 +7,10 @@ import stable_baselines3 as sb3
 import torch
 
 from hpo.contracts import Problem, Proposal, Result
-from hpo.strategies.adapters.sb3 import act, build, train
+from hpo.strategies.adapters.sb3 import act, build, centre, train
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import limit
-from searchspaces.actions import Rewards, action_space, point_action
+from searchspaces.actions import Rewards, action_space
 from searchspaces.checks import number
 from searchspaces.errors import UsageError
 
@@ -51,8 +51,8 @@ class PaperA2C:
         if self._stopped:
             return None
         if self.agent is None:  # there is no state until a trial has succeeded
-            centre = self._space.decode(np.full(self._space.dimensions, 0.5))
-            return Proposal(centre if self._novelty.claim(centre) else self._novelty.anywhere()[1])
+            middle = self._space.decode(np.full(self._space.dimensions, 0.5))
+            return Proposal(middle if self._novelty.claim(middle) else self._novelty.anywhere()[1])
         action, config = act(self.agent, self._state, self._space, self._novelty)
         return Proposal(config, tag=(self._state, action))
 
@@ -68,6 +68,15 @@ class PaperA2C:
         self._since_gain = 0 if result.loss < self._best else self._since_gain + 1
         self._best = min(self._best, result.loss)
         self._stopped |= self._since_gain >= self._patience
+
+    def adopt(self, result: Result) -> None:
+        """The policy starts at the best adopted point, in that trial's state."""
+        self._novelty.claim(result.config)
+        self._reward(result.loss)
+        if result.loss < self._best:
+            self._best = result.loss
+            self.agent = None
+            self._observe(result)
 
     def _reward(self, loss: float) -> float:
         """The score itself while all scores look like the paper's accuracies, else the shared rank."""
@@ -99,5 +108,4 @@ class PaperA2C:
                 policy_kwargs={"log_std_init": self._log_std},
             )
             # So slow a learner would stay long wherever it began: begin at a point that works.
-            start = point_action(self._space.encode(result.config))
-            self.agent.policy.get_parameter("action_net.bias").data.copy_(torch.from_numpy(start))
+            centre(self.agent.policy, self._space.encode(result.config))

@@ -45,7 +45,8 @@ class A3C:
         if rollout is None:
             rollout = rollout_size(problem, actors)
         self._new_actor = partial(Actor, problem, Novelty(problem), Rewards(), rollout, learning_rate, std)
-        self.policy = self._new_actor().agent.policy
+        self._shared = self._new_actor()
+        self.policy = self._shared.agent.policy
         # The actors that can propose, each with the steps it has taken in its rollout.
         self._ready = deque((self._hire(), 0) for _ in range(actors))
 
@@ -62,6 +63,9 @@ class A3C:
         actor, action = result.tag
         if actor.learn(action, result.loss, self.policy):
             self._ready.append((actor, 0))
+
+    def adopt(self, result: Result) -> None:
+        self._shared.adopt(result)
 
     def _hire(self) -> Actor:
         actor = self._new_actor()

@@ -6,6 +6,7 @@ import numpy as np
 from cmaes import CMA
 
 from hpo.contracts import Problem, Proposal, Result
+from hpo.strategies.elite import Elite
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count
 from searchspaces.checks import number
@@ -20,22 +21,25 @@ class CMAES:
 
     def __init__(self, problem: Problem, population: int | None = None, sigma: float = 0.25) -> None:
         self._rng, self._dimensions, self._novelty = problem.rng, problem.space.dimensions, Novelty(problem)
-        self._sigma, self._space, self._best_start = number("sigma", sigma, 1e-6, 1), problem.space, math.inf
+        self._sigma = number("sigma", sigma, 1e-6, 1)
         # The package needs two axes; a spare one does no harm.
         centre = np.full(max(self._dimensions, 2), 0.5)
         self._restart(centre, population and count("population", population, 4))
+        self._elite = Elite(problem.space, self._cma.population_size)
 
-    def _restart(self, mean: np.ndarray, population: int | None) -> None:
+    def _restart(self, mean: np.ndarray, population: int | None, sigma: float | None = None) -> None:
         bounds, seed = np.tile([0.0, 1.0], (len(mean), 1)), int(self._rng.integers(2**31))
-        self._cma = CMA(mean, self._sigma, bounds, n_max_resampling=10, seed=seed, population_size=population)
+        sigma = sigma or self._sigma
+        self._cma = CMA(mean, sigma, bounds, n_max_resampling=10, seed=seed, population_size=population)
         self._generation: list[tuple[np.ndarray, float]] = []
 
     def adopt(self, result: Result) -> None:
-        """It starts at the best starting point instead."""
-        if result.loss < self._best_start:
-            self._best_start, mean = result.loss, self._cma.mean.copy()
-            mean[: self._dimensions] = self._space.encode(result.config)
-            self._restart(mean, self._cma.population_size)
+        """It starts at the best adopted point instead, with steps that reach the next best."""
+        self._novelty.claim(result.config)
+        if self._elite.add(result):
+            mean = self._cma.mean.copy()
+            mean[: self._dimensions] = self._elite.points[0]
+            self._restart(mean, self._cma.population_size, self._elite.spread(self._sigma))
 
     def ask(self) -> Proposal:
         drawn = self._cma.ask()

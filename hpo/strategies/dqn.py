@@ -1,5 +1,8 @@
 """Deep Q-learning on Stable-Baselines3."""
 
+from collections import deque
+from dataclasses import replace
+
 import numpy as np
 import stable_baselines3 as sb3
 import torch
@@ -55,8 +58,18 @@ class DQN:
         )
         self._losses: list[float] = []  # a ring, in the replay buffer's order
         self._told = 0
+        self._space = problem.space
+        self._adopted: deque[Result] = deque(maxlen=MEMORY)
+
+    def adopt(self, result: Result) -> None:
+        """Only as many as the memory holds are learned from, once they have all come."""
+        self._novelty.claim(result.config)
+        self._adopted.append(result)
 
     def ask(self) -> Proposal:
+        while self._adopted:
+            result = self._adopted.popleft()
+            self.tell(replace(result, tag=self._space.encode(result.config)))
         exploration = max(1 - self._told / self._exploring_trials, FINAL_EXPLORATION)
         point = self._rng.random(self._dimensions)
         for step in np.flatnonzero(self._rng.random(self._dimensions) >= exploration).tolist():

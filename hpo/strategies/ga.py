@@ -42,7 +42,8 @@ class GA:
 
     def ask(self) -> Proposal:
         self._asked += 1
-        if self._asked <= self._size or len(self._population) < 2:
+        filling = self._asked <= self._size and len(self._population) < self._size
+        if filling or len(self._population) < 2:
             genes, config = self._novelty.anywhere()
         else:
             genes, config = self._novelty.near(self._breed())
@@ -54,6 +55,7 @@ class GA:
             self._population = tools.selBest([Individual(result.tag, -result.loss), *self._population], self._size)
 
     def adopt(self, result: Result) -> None:
+        self._novelty.claim(result.config)
         self.tell(replace(result, tag=self._space.encode(result.config)))
 
     def _breed(self) -> np.ndarray:

@@ -24,6 +24,8 @@ class PaperGA:
         self, problem: Problem, population: int = 20, mutation: float = 0.1, generations: int | None = None
     ) -> None:
         size = count("population", population, 2)
+        self._size = size
+        self._space = problem.space
         self._children = size // 2
         self._mutation = number("mutation", mutation, 0, 1)
         self._generations_left = limit("generations", generations, math.inf if problem.budget else 10)
@@ -47,6 +49,15 @@ class PaperGA:
     def tell(self, result: Result) -> None:
         self._pending -= 1
         self._population.append(Individual(result.tag, -result.loss))
+
+    def adopt(self, result: Result) -> None:
+        """The best adopted results take the place of the first generation's random individuals."""
+        self._novelty.claim(result.config)
+        if math.isfinite(result.loss):
+            individual = Individual(self._space.encode(result.config), -result.loss)
+            self._population = tools.selBest([*self._population, individual], self._size)
+            if self._unborn:
+                self._unborn.pop()
 
     def _breed(self) -> list[np.ndarray]:
         wheel = [one for one in self._population if math.isfinite(one.fitness.values[0])]

@@ -9,7 +9,7 @@ import numpy as np
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count
-from searchspaces.parameters import Categorical, Choice, Int, Parameter
+from searchspaces.parameters import Categorical, Parameter, values_of
 
 
 class Grid:
@@ -54,12 +54,13 @@ class Grid:
     def tell(self, result: Result) -> None:
         pass
 
+    def adopt(self, result: Result) -> None:
+        self._novelty.claim(result.config)
+
 
 def _axis(parameter: Parameter, levels: int) -> list[float]:
-    if isinstance(parameter, Choice) and (isinstance(parameter, Categorical) or parameter.size <= levels):
-        return [parameter.encode(choice)[0] for choice in parameter.choices]
-    if isinstance(parameter, Int) and parameter.size <= levels:
-        return [parameter.encode(value)[0] for value in range(parameter.low, parameter.high + 1)]
+    if isinstance(parameter, Categorical) or parameter.size <= levels:
+        return [parameter.encode(value)[0] for value in values_of(parameter)]
     return np.linspace(0, 1, levels).tolist()
 
 

@@ -1,6 +1,7 @@
 """NSGA-II (Deb and others, 2002) on DEAP's operators."""
 
 import math
+from dataclasses import replace
 
 from deap import base, tools
 
@@ -48,4 +49,6 @@ class NSGA2:
         if len(self._children) >= self._size:
             self._parents, self._children = tools.selNSGA2(self._parents + self._children, self._size), []
 
-    adopt = tell
+    def adopt(self, result: Result) -> None:
+        self._novelty.claim(result.config)
+        self.tell(replace(result, repeat=False))

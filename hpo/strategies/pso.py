@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from dataclasses import replace
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class PSO:
             sized = min(max(round(0.75 * math.sqrt(problem.expected_trials())), 3), 50)
             particles = max(sized, problem.parallel)
         self._particles = Particles(problem, Novelty(problem), particles, inertia, cognitive, social)
-        self._space, self._rng = problem.space, problem.rng
+        self._rng = problem.rng
         self._unstarted = deque(range(particles))
         self._idle: deque[int] = deque()
         # A swarm that has settled on one value of a coarse parameter feels no pull to try another.
@@ -62,9 +61,4 @@ class PSO:
         self._idle.append(result.tag)
 
     def adopt(self, result: Result) -> None:
-        """A starting point becomes a particle's best position so far."""
-        particle = result.trial % self._particles.swarm.n_particles
-        position = self._particles.swarm.position
-        own, position[particle] = position[particle].copy(), self._space.encode(result.config)
-        self._particles.record(replace(result, tag=particle))
-        position[particle] = own
+        self._particles.adopt(result)

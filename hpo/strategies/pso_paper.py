@@ -43,3 +43,6 @@ class PaperPSO:
             self._particles.move(slice(None))
             self._iterations_left -= 1
             self._asked = self._told = 0
+
+    def adopt(self, result: Result) -> None:
+        self._particles.adopt(result)

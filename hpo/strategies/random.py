@@ -18,3 +18,6 @@ class Random:
 
     def tell(self, result: Result) -> None:
         pass
+
+    def adopt(self, result: Result) -> None:
+        self._novelty.claim(result.config)

@@ -28,3 +28,6 @@ class Sobol:
 
     def tell(self, result: Result) -> None:
         pass
+
+    def adopt(self, result: Result) -> None:
+        self._novelty.claim(result.config)

@@ -6,6 +6,7 @@ from unittest.mock import patch
 import numpy as np
 
 from hpo.contracts import Problem, Proposal, Result
+from hpo.strategies.elite import Elite
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count
 from searchspaces.checks import number
@@ -29,6 +30,8 @@ class Particles:
     ) -> None:
         self._rng, self._novelty = problem.rng, novelty
         position = problem.rng.random((count("particles", size, 2), problem.space.dimensions))
+        self._first_position = position.copy()
+        self._elite = Elite(problem.space, size)
         self.swarm = backend.Swarm(
             position=position,
             velocity=np.zeros_like(position),
@@ -40,6 +43,22 @@ class Particles:
                 "c2": number("social", social, 0, 4),
             },
         )
+
+    def adopt(self, result: Result) -> None:
+        """The best adopted points become the particles' best positions.
+
+        Once there is one for every particle, they also take off from there, towards their random first positions.
+        """
+        self._novelty.claim(result.config)
+        swarm, elite = self.swarm, self._elite
+        if not elite.add(result):
+            return
+        swarm.pbest_pos[: len(elite.points)] = elite.points
+        swarm.pbest_cost[: len(elite.points)] = elite.losses
+        swarm.best_pos, swarm.best_cost = elite.points[0], elite.losses[0]
+        if elite.full:
+            swarm.velocity = (self._first_position - swarm.pbest_pos) * elite.spread(most=0.25)
+            swarm.position = (swarm.pbest_pos + swarm.velocity).clip(0, 1)
 
     def propose(self, particle: int) -> Proposal:
         """Where this particle is, tagged with its number."""

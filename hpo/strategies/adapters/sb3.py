@@ -19,7 +19,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import ActorCriticPolicy
 
-from hpo.contracts import Problem
+from hpo.contracts import Problem, Result
+from hpo.strategies.elite import Elite
 from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count
 from searchspaces.actions import Rewards, action_point, action_space, point_action
@@ -29,6 +30,7 @@ from searchspaces.space import Config, Space
 Agent = TypeVar("Agent", bound=BaseAlgorithm)
 
 NO_STATE = np.zeros(1, np.float32)
+ELITE_SIZE = 10
 MIN_LOG_STD, MAX_LOG_STD = math.log(0.005), 0.0
 
 # The first optimizer imports torch's compiler, which makes an empty cache folder. Nothing is compiled here.
@@ -76,6 +78,11 @@ def train(
     agent.train()
 
 
+def centre(policy: ActorCriticPolicy, point: np.ndarray) -> None:
+    """Move an untrained policy's mean to a point of the unit cube."""
+    policy.get_parameter("action_net.bias").data.copy_(torch.from_numpy(point_action(point)))
+
+
 def rollout_size(problem: Problem, actors: int = 1) -> int:
     """Short rollouts learn sooner and long ones more surely, so they grow with the budget."""
     return min(max(round(0.6 * math.sqrt(problem.expected_trials() / actors)) + 1, 4), 12)
@@ -108,6 +115,19 @@ class Actor:
             policy_kwargs={"net_arch": [], "log_std_init": math.log(number("std", std, 0.005, 1))},
         )
         self._rollout: list[tuple[np.ndarray, float]] = []
+        self._first_std = std
+        self._elite = Elite(problem.space, ELITE_SIZE)
+
+    def adopt(self, result: Result) -> None:
+        """Centre the policy on the best adopted point, wide enough to reach the next best.
+
+        It cannot be trained on them, as A2C learns only from its own policy's actions.
+        """
+        self._novelty.claim(result.config)
+        if self._elite.add(result):
+            centre(self.agent.policy, self._elite.points[0])
+            std = 2 * self._elite.spread(self._first_std / 2)  # actions span twice the unit cube
+            self.agent.policy.log_std.data.fill_(math.log(std))
 
     def act(self) -> tuple[np.ndarray, Config]:
         return act(self.agent, NO_STATE, self._space, self._novelty)
