@@ -1,6 +1,7 @@
 """What the terminal shows before and after a study."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import rich.table
@@ -9,10 +10,16 @@ from rich.console import Console
 
 from hpo.records.settings import Settings
 from hpo.results.leaderboard import Leaderboard
+from hpo.results.power import too_few_seeds
 from hpo.results.run import Run, winner
 from hpo.results.study import Study
 from hpo.results.tables import Table, number
+from hpo.results.task import Task, won_with_centre
 from hpo.store.command import command_of
+
+MAX_LEADERBOARDS = 5
+"""With more objectives than this, one table of their scores is shown instead."""
+MAX_NOTES = 5
 
 
 def heading(settings: Settings) -> None:
@@ -21,26 +28,34 @@ def heading(settings: Settings) -> None:
         print(f"{objective.name}: {objective.aim}. Budget per run: {limits}.")
         for note in objective.notes:
             print(f"  {note}")
+    if warning := too_few_seeds(settings):
+        print(warning)
     print(end="", flush=True)
 
 
 def results(study: Study, folder: Path) -> None:
-    for objective in study.settings.objectives:
-        runs = [run for run in study.runs if run.objective == objective.name]
-        if len(study.settings.objectives) > 1:
-            print(f"\n== {objective.name} ==")
-        if len(runs) > 1:
-            _show(Leaderboard(row | {"notes": ""} for row in study.leaderboard if row["objective"] == objective.name))
-        if best := winner(runs):
-            _winner(best)
-        for line in study.endings(objective.name):
+    summarised = len(study.scores) > MAX_LEADERBOARDS
+    for name, task in study.tasks.items():
+        lines = _events(study, task)
+        if len(study.tasks) > 1 and (lines or not summarised):
+            print(f"\n== {name} ==")
+        if not summarised:
+            if len(task.teams) > 1 or (len(task.runs) > 1 and name not in [row["model"] for row in study.models]):
+                _show(Leaderboard(row | {"notes": ""} for row in study.leaderboard.of(name)))
+            if best := winner(task.runs):
+                _winner(best)
+        for line in lines:
             print(line)
-        failures = [trial.reason for run in runs for trial in run.trials if trial.status != "ok"]
-        if failures:
-            print(f"Failed trials: {len(failures)}. The first: {failures[0].strip().splitlines()[-1]}")
-    if study.ranks:
-        print("\n== Across objectives ==")
-        _show(study.ranks)
+    sections: dict[str, Table] = {"Each objective": study.scores} if summarised else {}
+    sections |= {"Across objectives": study.ranks, "Models": study.models}
+    if len(study.own_strategies) == 1:
+        sections[f"{study.own_strategies[0]} against each rival"] = study.versus(study.own_strategies[0])
+    for title, table in sections.items():
+        if table:
+            print(f"\n== {title} ==")
+            _show(table)
+    if leader := study.leader():
+        print(f"\n{leader.sentence}")
     if study.unfinished:
         print(f"\nRuns still to end: {study.unfinished}.")
     files = sorted(path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name != "checkpoints")
@@ -49,8 +64,21 @@ def results(study: Study, folder: Path) -> None:
         print(f"Repeat with: {command}")
 
 
+def _events(study: Study, task: Task) -> list[str]:
+    """What happened in the runs of one objective, apart from their scores."""
+    lines = study.endings(task.name)
+    if failures := [trial.reason for run in task.runs if run.failed for trial in run.trials if trial.status != "ok"]:
+        lines.append(f"Failed trials: {len(failures)}. The first: {failures[0].strip().splitlines()[-1]}")
+    notes = Counter(note for run in task.runs for note in dict.fromkeys(getattr(run, "notes", ())))
+    for note, runs in notes.most_common(MAX_NOTES):
+        lines.append(f"Note on {runs} of {len(task.runs)} runs: {note}" if len(task.runs) > 1 else f"Note: {note}")
+    if len(notes) > MAX_NOTES:
+        lines.append(f"There are {len(notes) - MAX_NOTES} more notes. In Python, each run's `notes` has its own.")
+    return lines
+
+
 def _show(rows: Table) -> None:
-    (header, *body), numeric = rows.grid()
+    (header, *body), numeric = rows.grid(bold="*{}".format)
     table = rich.table.Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, right in zip(header, numeric, strict=True):
         table.add_column(name, justify="right" if right else "left", overflow="fold")
@@ -68,6 +96,8 @@ def _winner(run: Run) -> None:
         f"({run.strategy}, seed {run.seed}, trial {run.best.number})"
     )
     print("  " + " ".join(f"{name}={number(v, 4)}" for name, v in run.best.config.items()))
+    if won_with_centre(run):
+        print("  That is the centre of the space.")
     if run.goals.count > 1:
         print(f"  Trials on that run's Pareto front: {len(run.front)}. pareto.csv lists them.")
     if numbers := {name: value for name, value in run.test.items() if isinstance(value, int | float)}:

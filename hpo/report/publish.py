@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hpo.results.study import Study
+from hpo.results.tables import Table, save_text
 
 
 def write_tables(study: Study, folder: Path) -> None:
@@ -10,11 +11,17 @@ def write_tables(study: Study, folder: Path) -> None:
     study.trial_table.to_csv(folder / "trials.csv")
     if fronts := study.front_table:
         fronts.to_csv(folder / "pareto.csv")
-    for name, table in (("leaderboard", study.leaderboard), ("ranks", study.ranks)):
-        if table:
+    if study.progress:
+        study.progress.to_csv(folder / "progress.csv")
+    for name in ("leaderboard", "models", "ranks", "scores"):
+        if table := getattr(study, name):
             table.to_csv(folder / f"{name}.csv")
             table.to_markdown(folder / f"{name}.md")
             table.to_latex(folder / f"{name}.tex")
+    if tables := [table for strategy in study.settings.strategies if (table := study.versus(strategy.name))]:
+        Table(row for table in tables for row in table).to_csv(folder / "versus.csv")
+        save_text("\n\n".join(table.to_markdown() for table in tables), folder / "versus.md")
+        save_text("\n\n".join(table.to_latex() for table in tables), folder / "versus.tex")
 
 
 def publish(study: Study, folder: Path) -> None:

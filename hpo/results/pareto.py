@@ -1,41 +1,36 @@
 """How much the fronts of runs with several goals cover."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 
 from hpo.results.run import Run
 
 MARGIN = 1.1
+MAX_EXACT_GOALS = 5
+"""The time of an exact hypervolume grows exponentially with the goals, so with more it is estimated."""
+DIRECTIONS = 2**15
 
 
-def hypervolumes(runs: Sequence[Run], until: float) -> list[float | None]:
-    """The share of one box that each run's front dominated by cost `until`; None if it had no front.
+def hypervolumes(fronts: Mapping[Run, np.ndarray]) -> dict[Run, float]:
+    """The share of one box that each front of losses (trials, goals) dominates; -inf if it is empty.
 
     On each goal, the box runs from the best value on any front to a tenth beyond the worst.
     """
-    import moocore
-
-    fronts = [cut.losses(cut.front) for run in runs for cut in [_until(run, until)]]
-    every = np.vstack(fronts)
+    every = np.vstack(list(fronts.values()))
     if not len(every):
-        return [None] * len(runs)
+        return dict.fromkeys(fronts, -math.inf)
     low, span = every.min(axis=0), np.ptp(every, axis=0)
     scale = np.where(span > 0, span, 1) * MARGIN
-    return [float(moocore.hypervolume((f - low) / scale, ref=np.ones(len(low)))) if len(f) else None for f in fronts]
+    return {run: _volume((front - low) / scale) if len(front) else -math.inf for run, front in fronts.items()}
 
 
-def _until(run: Run, cost: float) -> Run:
-    if run.cost <= cost * (1 + 1e-9):
-        return run
-    segments = []
-    for segment in run.segments:
-        if (steps := math.floor(cost / segment.step_cost + 1e-9)) < segment.charged:
-            cut = replace(segment, scores=segment.scores[:steps], metrics=segment.metrics[:steps], end=None)
-            segments += [cut] if cut.scores else []
-            break
-        segments.append(segment)
-        cost -= segment.charged * segment.step_cost
-    return replace(run, segments=segments)
+def _volume(front: np.ndarray) -> float:
+    import moocore
+
+    corner = np.ones(front.shape[1])
+    if len(corner) <= MAX_EXACT_GOALS:
+        return float(moocore.hypervolume(front, ref=corner))
+    # Every front is measured along the same directions, so the estimates repeat and compare fairly.
+    return min(float(moocore.hv_approx(front, ref=corner, nsamples=DIRECTIONS)), 1.0)

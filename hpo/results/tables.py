@@ -4,7 +4,9 @@ import csv
 import html
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,11 @@ Row = dict[str, Any]
 
 _FORMULA = re.compile(r"(?![-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)(\s*[-=+@]|[\t\r])")
 _MARKDOWN = str.maketrans({**{c: "\\" + c for c in "\\`*_[]|$~#!"}, "<": "&lt;", ">": "&gt;", "&": "&amp;"})
+_GREEK = {c: unicodedata.name(c).split()[-1].lower().replace("lamda", "lambda") for c in "αβγδεζηθικλμνξπρστυφχψω"}
 _LATEX = str.maketrans(
     {c: "\\" + c for c in "&%$#_{}"}
+    | {c: f"$\\{name}$" for c, name in _GREEK.items()}
+    | {c.upper(): f"$\\{_GREEK[c].title()}$" for c in "γδθλξπσυφψω"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 )
@@ -33,8 +38,25 @@ def number(value: Any, digits: int = 5) -> str:
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
+def plural(count: float, noun: str) -> str:
+    return f"{count:g} {noun}" + ("" if count == 1 else "s")
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A number in a `shown` table, perhaps in bold, perhaps with a note after it."""
+
+    value: float | None
+    bold: bool = False
+    note: str = ""
+
+
 class Table(list[Row]):
     """A list of dicts, one per row."""
+
+    def __init__(self, rows: Iterable[Row] = (), remarks: Iterable[str] = ()) -> None:
+        super().__init__(rows)
+        self._remarks = list(remarks)
 
     @property
     def columns(self) -> list[str]:
@@ -50,15 +72,24 @@ class Table(list[Row]):
 
     def remarks(self) -> list[str]:
         """What a reader must know about it."""
-        return []
+        return self._remarks
 
-    def grid(self, escape: Callable[[str], str] = str) -> tuple[list[list[str]], list[bool]]:
+    def grid(
+        self, escape: Callable[[str], str] = str, bold: Callable[[str], str] = str
+    ) -> tuple[list[list[str]], list[bool]]:
         """The header and rows of `shown` as text, and which columns hold numbers."""
+
+        def text(value: Any) -> str:
+            if not isinstance(value, Marked):
+                return "" if value is None else escape(number(value))
+            figure = bold(text(value.value)) if value.bold else text(value.value)
+            return f"{figure} ({escape(value.note)})".strip() if value.note else figure
+
         table = self.shown()
         columns = table.columns
         rows: list[list[Any]] = [columns, *([row.get(name) for name in columns] for row in table)]
-        numeric = [all(isinstance(row.get(name), int | float | None) for row in table) for name in columns]
-        return [["" if value is None else escape(number(value)) for value in row] for row in rows], numeric
+        numeric = [all(isinstance(row.get(name), int | float | Marked | None) for row in table) for name in columns]
+        return [list(map(text, row)) for row in rows], numeric
 
     def to_csv(self, path: str | Path) -> None:
         """Write UTF-8 CSV. A missing value is an empty cell; text that a spreadsheet would run gains a `'`."""
@@ -69,21 +100,21 @@ class Table(list[Row]):
             writer.writerows(_cells(map(row.get, columns)) for row in self)
 
     def to_markdown(self, path: str | Path | None = None) -> str:
-        (header, *rows), numeric = self.grid(lambda text: text.translate(_MARKDOWN))
+        (header, *rows), numeric = self.grid(lambda text: text.translate(_MARKDOWN), "**{}**".format)
         rule = ["--:" if right else "---" for right in numeric]
         table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-        return _saved("\n\n".join([table, *(number(line).translate(_MARKDOWN) for line in self.remarks())]), path)
+        return save_text("\n\n".join([table, *(number(line).translate(_MARKDOWN) for line in self.remarks())]), path)
 
     def to_latex(self, path: str | Path | None = None) -> str:
         """A `tabular` that needs no package."""
-        (header, *rows), numeric = self.grid(lambda text: text.translate(_LATEX))
-        lines = [re.sub(r"(?<!\S)-(?=\d)", "$-$", " & ".join(row)) + r" \\" for row in (header, *rows)]
+        (header, *rows), numeric = self.grid(_latex, r"\textbf{{{}}}".format)
+        lines = [" & ".join(row) + r" \\" for row in (header, *rows)]
         begin = r"\begin{tabular}{" + "".join("r" if right else "l" for right in numeric) + "}"
         table = "\n".join([begin, r"\hline", lines[0], r"\hline", *lines[1:], r"\hline", r"\end{tabular}"])
-        return _saved("\n\n".join([table, *(number(line).translate(_LATEX) for line in self.remarks())]), path)
+        return save_text("\n\n".join([table, *(_latex(number(line)) for line in self.remarks())]), path)
 
     def to_html(self) -> str:
-        (header, *rows), numeric = self.grid(html.escape)
+        (header, *rows), numeric = self.grid(html.escape, "<b>{}</b>".format)
         styles = [f' style="text-align:{"right" if right else "left"}"' for right in numeric]
 
         def line(tag: str, cells: list[str]) -> str:
@@ -105,7 +136,11 @@ class Table(list[Row]):
         return Table(self[:NOTEBOOK_ROWS]).to_html() + f"<p>The first {NOTEBOOK_ROWS} of {len(self):,} rows.</p>"
 
 
-def _saved(text: str, path: str | Path | None) -> str:
+def _latex(text: str) -> str:
+    return re.sub(r"(?<!\S)-(?=\d)", "$-$", text.translate(_LATEX))
+
+
+def save_text(text: str, path: str | Path | None) -> str:
     if path is not None:
         with replacing(Path(path)) as draft:
             draft.write_text(text + "\n", encoding="utf-8")

@@ -1,6 +1,7 @@
 import csv
-import math
+from dataclasses import replace
 
+import moocore
 import numpy as np
 import optuna
 import pytest
@@ -8,34 +9,13 @@ from scipy import stats
 from toys import Greedy, Model, bowl, scripted, space
 
 import hpo
-from hpo.results import statistics
+from hpo.results.analysis import Analysis
+from hpo.results.power import too_few_seeds
 from hpo.results.tables import Table
 
 
 def walk(*xs):
     return scripted(*(hpo.Proposal({"x": x, "n": 1}) for x in xs))
-
-
-@pytest.mark.parametrize(("copies", "draw"), [(2, "standard_normal"), (4, "standard_cauchy")])
-def test_copies_of_one_strategy_are_called_different_at_most_5_percent_of_the_time(copies, draw):
-    rng, alarms = np.random.default_rng(0), []
-    for _ in range(400):
-        found = statistics.pairwise({str(c): dict(enumerate(getattr(rng, draw)(12))) for c in range(copies)})
-        alarms.append(any(comparison.verdict != "tie" for comparison in found.values()))
-    assert 0 < np.mean(alarms) <= 0.06
-
-
-def test_holm_on_a_worked_case():
-    assert statistics.holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
-
-
-def test_too_few_seeds_are_called_so_and_a_run_with_no_result_loses_its_pair():
-    def verdict(seeds):
-        losses = {"a": dict.fromkeys(range(seeds), 9e9), "b": dict.fromkeys(range(seeds), math.inf)}
-        return statistics.pairwise(losses)["b", "a"]
-
-    assert verdict(5) == statistics.Comparison(None, "too few seeds")
-    assert verdict(6) == statistics.Comparison(2 / 2**6, "worse")
 
 
 def test_the_leaderboards_figures_on_a_worked_case():
@@ -55,12 +35,142 @@ def test_the_test_gap_is_how_much_worse_the_winners_did_on_test():
     assert study.leaderboard[0]["test_gap"] == pytest.approx(np.mean(gaps))
 
 
-def test_ranks_across_objectives_follow_friedman_and_nemenyi():
+def first_goal(config):
+    return config["x"]
+
+
+def stored(strategies, seconds_per_trial):
+    """A study with a time limit of 1 s, in which each strategy's trials arrived at its own steady pace."""
+    study = hpo.compare(first_goal, space, strategies=strategies, seeds=1, time=100)
+    for run in study.runs:
+        for segment in run.segments:
+            segment.clock, segment.seconds = (segment.trial + 1) * seconds_per_trial[run.strategy], 0
+    return Analysis(replace(study.settings, time=1.0), study.runs)
+
+
+def test_a_timed_study_is_ranked_at_equal_time_whoever_else_runs():
+    strategies = {"quick": walk(0.9, 0.8, 0.7, 0.1, 0.0), "careful": walk(0.5, 0.4, 0.0)}
+    pace = {"quick": 0.25, "careful": 0.5, "slow": 1.5}
+    expected = [("quick", 0.1, 1.0), ("careful", 0.4, 1.0)]
+    for extra, more in [({}, []), ({"slow": walk(0.0)}, [("slow", None, 1.0)])]:
+        board = stored(strategies | extra, pace).leaderboard
+        assert [(row["strategy"], row["best_mean"], row["ranked_at_seconds"]) for row in board] == expected + more
+
+
+def test_a_time_limit_that_no_first_trial_meets_still_ranks_them():
+    board = stored({"a": walk(0.5), "b": walk(0.2)}, {"a": 2, "b": 3}).leaderboard
+    assert [(row["best_mean"], row["ranked_at_seconds"]) for row in board] == [(0.2, 3), (0.5, 3)]
+
+
+class Crashing:
+    def __init__(self, problem):
+        self.left = [hpo.Proposal({"x": 0.9, "n": 1})]
+
+    def ask(self):
+        return self.left.pop()
+
+    def tell(self, result):
+        pass
+
+
+def test_every_table_names_a_crash_and_a_win_with_the_centre(tmp_path):
+    centre = scripted(hpo.Proposal(space.decode([0.5, 0.5])))
+    strategies = {"random": walk(0.1), "mine": Crashing, "middle": centre}
+    with pytest.warns(UserWarning, match="IndexError"):
+        study = hpo.compare({"f": first_goal, "g": bowl}, space, strategies=strategies, seeds=7, out=tmp_path)
+    rows = {row["strategy"]: row for row in study.leaderboard.of("f")}
+    assert [rows["mine"][name] for name in ("vs_leader", "vs_random", "crashed_runs")] == ["crashed", "crashed", 7]
+    assert [rows["middle"][name] for name in ("vs_leader", "centre_runs", "crashed_runs")] == ["worse", 7, 0]
+    assert [row["verdict"] for row in study.versus("random")] == ["rival crashed", "better"]
+    assert not study.leader().proven and "mine crashed" in study.leader().sentence
+    for name in ("leaderboard", "ranks", "scores", "versus"):
+        for form in ("md", "tex"):
+            text = (tmp_path / f"{name}.{form}").read_text()
+            assert "mine crashed in" in text and "runs of middle, the best configuration is the centre" in text
+    for name in ("ranks", "versus", "progress"):
+        with (tmp_path / f"{name}.csv").open() as file:
+            counts = {(row["strategy"], row["crashed_runs"], row["centre_runs"]) for row in csv.DictReader(file)}
+        assert counts == {("random", "0", "0"), ("mine", "14", "0"), ("middle", "0", "14")}
+    assert (study.scores[0]["crashed"], study.scores[0]["centre"]) == ("mine", "middle")
+
+
+def test_the_views_across_objectives_on_a_worked_case():
     objectives = {f"at {c}": lambda config, c=c: abs(config["x"] - c) for c in (0.0, 0.1, 0.2, 0.6)}
-    ranks = hpo.compare(objectives, space, strategies={"a": walk(0), "b": walk(0.5), "c": walk(1)}, seeds=1).ranks
-    assert [(row["strategy"], row["mean_rank"]) for row in ranks] == [("a", 1.5), ("b", 1.75), ("c", 2.75)]
-    assert ranks[0]["friedman_p"] == pytest.approx(stats.chi2.sf(4 * (1.5**2 + 1.75**2 + 2.75**2 - 12), 2))
-    assert ranks[0]["critical_difference"] == pytest.approx(2.343 * math.sqrt(12 / 24), abs=1e-3)  # Demsar's q
+    strategies = {"a": walk(1, 0), "b": walk(1, 0.5), "c": walk(1, 0.9)}
+    study = hpo.compare(objectives, space, strategies=strategies, seeds=1)
+    assert [(row["strategy"], row["mean_rank"]) for row in study.ranks] == [("a", 1.5), ("b", 1.75), ("c", 2.75)]
+    assert "Too few" in study.ranks.to_markdown() and study.ranks.groups == [(0, 2)]
+    regrets = [0.5 / 1, 0.3 / 0.8, 0.1 / 0.6, 0]  # of b: (its best - the best) / (the first result - the best)
+    assert study.ranks[1]["iqm_regret"] == pytest.approx(stats.trim_mean(regrets, 0.25))
+    columns = ["budget", "mean_rank", "regret", "targets_reached"]
+    assert [[row[name] for name in columns] for row in study.progress if row["strategy"] == "b"] == [
+        [1, 2, 1, 0],
+        [2, 1.75, pytest.approx(np.mean(regrets)), pytest.approx((1 + 2 + 3 + 20) / 80)],
+    ]
+    columns = ["rival", "wins", "ties", "losses", "probability_of_improvement"]
+    assert [[row[name] for name in columns] for row in study.versus("b")] == [["a", 1, 0, 3, 0.25], ["c", 4, 0, 0, 1]]
+    assert "| at 0.6 | 0.4 | **0.1** | 0.3 |" in study.scores.to_markdown()
+    assert r"at 0.2 & \textbf{0.2} & 0.3 & 0.7 \\" in study.scores.to_latex()
+    assert [row["best"] for row in study.scores] == ["a", "a", "a", "b"]
+    with pytest.raises(hpo.UsageError, match="Unknown strategy 'd'"):
+        study.versus("d")
+
+
+def test_versus_corrects_for_its_own_pairs_alone():
+    strategies = {name: walk(x) for name, x in zip("abcd", (0.1, 0.2, 0.3, 0.4), strict=True)}
+    study = hpo.compare(first_goal, space, strategies=strategies, seeds=7)
+    assert [(row["p"], row["verdict"]) for row in study.versus("b")][:2] == [(6 / 2**7, "worse"), (6 / 2**7, "better")]
+    assert study.leaderboard[1]["vs_leader"] == "too few seeds" and not study.leader().proven
+    assert "7 seeds cannot tell 4 strategies apart; that takes 8" in too_few_seeds(study.settings)
+    assert not too_few_seeds(replace(study.settings, seeds=list(range(8))))
+
+
+class Accuracy:
+    space, direction, score_range = space, "maximize", (0, 1)
+
+    def __init__(self, ceiling, data_id="rows"):
+        self.ceiling, self.data_id = ceiling, data_id
+
+    def __call__(self, config):
+        return self.ceiling - config["x"] / 10
+
+
+def test_an_interval_stays_inside_the_range_of_the_score():
+    study = hpo.compare(Accuracy(1), strategies=["random"], seeds=2, trials=1)
+    low, high = stats.ttest_1samp([run.best.value for run in study.runs], 0).confidence_interval()
+    assert high > 1 and (study.leaderboard[0]["ci_low"], study.leaderboard[0]["ci_high"]) == pytest.approx((low, 1))
+
+
+def test_models_on_the_same_rows_share_one_leaderboard():
+    objectives = {"weak": Accuracy(0.6), "elsewhere": Accuracy(1, "other rows"), "strong": Accuracy(0.9)}
+    study = hpo.compare(objectives, strategies=["random"], seeds=6, trials=2)
+    assert [(row["objective"], row["rank"], row["vs_leader"], row["p_leader"]) for row in study.leaderboard] == [
+        ("strong", 1, "leader", None),
+        ("weak", 2, "worse", 2 / 2**6),
+        ("elsewhere", 1, "leader", None),
+    ]
+    del objectives["elsewhere"]
+    study = hpo.compare(objectives, strategies={"a": walk(0), "b": walk(1)}, seeds=6)
+    assert [(row["model"], row["best_mean"]) for row in study.models] == [
+        ("strong", pytest.approx(0.85)),
+        ("weak", pytest.approx(0.55)),
+    ]
+    assert (study.leader().name, study.leader().proven) == ("strong", True)
+
+
+def test_the_hypervolume_of_ten_goals_is_close_to_the_exact_one():
+    goals = {f"g{index}": "minimize" for index in range(10)}
+    study = hpo.compare(
+        lambda config: dict(zip(goals, config["w"], strict=True)),
+        hpo.Space(w=hpo.Simplex(10)),
+        goals=goals,
+        strategies=["random"],
+        seeds=1,
+        trials=20,
+    )
+    points = np.array([trial.config["w"] for trial in study.runs[0].trials])
+    exact = moocore.hypervolume((points - points.min(axis=0)) / np.ptp(points, axis=0) / 1.1, ref=np.ones(10))
+    assert study.leaderboard[0]["hypervolume"] == pytest.approx(exact, rel=0.02)
 
 
 def test_users_text_stays_text_in_every_form(tmp_path):
@@ -71,6 +181,7 @@ def test_users_text_stays_text_in_every_form(tmp_path):
     assert r"| &lt;b&gt;a\|b\_c&lt;/b&gt; \\x{1} 5% &amp; | 2 |" in table.to_markdown()
     assert r"a\textbar{}b\_c\textless{}/b\textgreater{} \textbackslash{}x\{1\} 5\% \& & 2 \\" in table.to_latex()
     assert "=1+1 & $-$1.5" in table.to_latex() and "<b>" not in table._repr_html_()
+    assert r"($\mu$+$\lambda$)-ES" in Table([{"name": "(μ+λ)-ES"}]).to_latex()
 
 
 def test_trials_and_the_leaderboard_become_data_frames():

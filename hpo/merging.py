@@ -1,0 +1,175 @@
+"""Joining studies that were run apart."""
+
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+from hpo.records.settings import ObjectiveSettings, RunId, Settings, StrategySettings
+from hpo.report.publish import publish
+from hpo.results.run import Run
+from hpo.results.study import Study, load_study
+from hpo.store.checkpoints import folder_name
+from hpo.store.database import NAME, Store, check_vacant
+from searchspaces.errors import Interruption, UsageError
+
+Part = TypeVar("Part", ObjectiveSettings, StrategySettings)
+
+# Any field that is not named here must be equal in all the studies.
+_IGNORED = {"objectives", "strategies", "seeds", "directory", "versions", "notes", "test_note", "stream", "score_range"}
+_CHANGES = {"code", "spec", "parallel", "threads"}
+"""Differences that `accept_changes` allows."""
+_DATA_OPTIONS = {"data", "test_data", "validation_data"}
+_WORDS = {"budgets": "budget", "fingerprint": "data", "data_id": "data", "time": "time limit", "spec": "source"}
+
+
+def merge(folders: Iterable[str | Path], out: str | Path, *, accept_changes: bool = False) -> Study:
+    """Join studies by objective, strategy and seed into a new one. None of their code is run, and they are not changed.
+
+    Args:
+        folders: The folders of two or more studies.
+        out: The folder of the new study, which gets its own tables and report.
+        accept_changes: Join them even if the code of an objective or strategy differs, or `parallel` or `threads`.
+
+    Returns:
+        The new study.
+
+    Raises:
+        UsageError: If an objective's budget, data, space or goals differ, or if two studies hold different
+            results for one run.
+
+    Example:
+        study = hpo.merge(["runs/seeds-0-9", "runs/seeds-10-19"], out="runs/all")
+    """
+    paths = [Path(folder).expanduser() for folder in ([folders] if isinstance(folders, str | Path) else folders)]
+    out = Path(out).expanduser()
+    if len({path.resolve() for path in paths}) < 2:
+        raise UsageError("Give the folders of at least two different studies to merge.")
+    check_vacant(out)
+    studies = {path: load_study(path) for path in paths}
+    settings = _joined_settings({path: study.settings for path, study in studies.items()}, accept_changes)
+    found = _joined_runs(studies)
+    if not found:
+        raise UsageError("These studies have no results yet. Try again once a trial has finished.")
+    runs = []
+    for objective in settings.objectives:
+        for run_id in filter(found.__contains__, settings.run_ids(objective)):
+            runs.append(found[run_id][1])
+            runs[-1].settings = objective
+    try:
+        _write(settings, found, out)
+    except OSError as error:
+        raise Interruption(f"Cannot write the merged study to {out}: {error}.") from error
+    study = Study(settings, runs, out)
+    publish(study, out)
+    return study
+
+
+def _joined_settings(studies: Mapping[Path, Settings], accept_changes: bool) -> Settings:
+    objectives = _by_name({path: settings.objectives for path, settings in studies.items()})
+    strategies = _by_name({path: settings.strategies for path, settings in studies.items()})
+    for name, versions in objectives.items():
+        _check_equal(versions, f" of {name}", accept_changes)
+    for name, definitions in strategies.items():
+        _check_equal(definitions, f" of the strategy {name}", accept_changes)
+    _check_equal(studies, "", accept_changes)
+    streams = _joined_streams({name: {o.stream for o in versions.values()} for name, versions in objectives.items()})
+    libraries = [entry for settings in studies.values() for entry in settings.versions]
+    return replace(
+        _first(studies),
+        objectives=[replace(_first(versions), stream=streams[name]) for name, versions in objectives.items()],
+        strategies=[_first(definitions) for definitions in strategies.values()],
+        seeds=sorted({seed for settings in studies.values() for seed in settings.seeds}),
+        versions=[entry for index, entry in enumerate(libraries) if entry not in libraries[:index]],
+    )
+
+
+def _first(by_study: Mapping[Path, Any]) -> Any:
+    return next(iter(by_study.values()))
+
+
+def _by_name(parts: Mapping[Path, Sequence[Part]]) -> dict[str, dict[Path, Part]]:
+    named: dict[str, dict[Path, Part]] = {}
+    for path, listed in parts.items():
+        for part in listed:
+            named.setdefault(part.name, {})[path] = part
+    return named
+
+
+def _check_equal(by_study: Mapping[Path, Any], owner: str, accept_changes: bool) -> None:
+    (first_path, first), *others = by_study.items()
+    names = {field.name for field in fields(first)} - _IGNORED - (_CHANGES if accept_changes else set())
+    for name in sorted(names, key=lambda name: (name in _CHANGES, name not in _WORDS, name)):
+        for path, other in others:
+            if (expected := _compared(first, name)) != (found := _compared(other, name)):
+                advice = "Their results cannot be compared."
+                if name in _CHANGES:
+                    advice = "If their results can still be compared, use --accept-changes (accept_changes=True)."
+                if owner and name != "budgets":
+                    advice += " If they are different things, run them under different names."
+                raise UsageError(
+                    f"Cannot merge: the studies differ in the {_WORDS.get(name, name)}{owner}. "
+                    f"{first_path} has {expected or 'none'}, and {path} has {found or 'none'}. {advice}"
+                )
+
+
+def _compared(part: Any, name: str) -> Any:
+    value = getattr(part, name)
+    if name == "budgets":
+        return value[-1]
+    if name == "options" and part.fingerprint:  # the fingerprint speaks for the data, wherever its files were
+        return {option: given for option, given in value.items() if option not in _DATA_OPTIONS}
+    return value
+
+
+def _joined_streams(streams: Mapping[str, set[str]]) -> dict[str, str]:
+    """One stream per objective, equal for any that shared one in some study, so that the tests know they drew alike."""
+    groups: list[set[str]] = []
+    for used in streams.values():
+        groups = [group for group in groups if not group & used] + [used.union(*(g for g in groups if g & used))]
+    return {name: min(next(group for group in groups if group & used)) for name, used in streams.items()}
+
+
+def _joined_runs(studies: Mapping[Path, Study]) -> dict[RunId, tuple[Path, Run]]:
+    """Each run once, with its study's folder. Of two copies of a run, the one that went further is kept."""
+    found: dict[RunId, tuple[Path, Run]] = {}
+    for path, study in studies.items():
+        for run in study.runs:
+            kept_path, kept = found.setdefault(run.id, (path, run))
+            if run is kept:
+                continue
+            if not _agree(run, kept):
+                raise UsageError(
+                    f"Cannot merge: {kept_path} and {path} hold different results for {run.strategy} with seed "
+                    f"{run.seed} on {run.objective}. Run each part with its own seeds, or its own strategy names."
+                )
+            if (bool(run.reason), run.cost) > (bool(kept.reason), kept.cost):
+                found[run.id] = path, run
+    return found
+
+
+def _agree(one: Run, other: Run) -> bool:
+    """Whether the two have the same configurations and scores, as far as both went."""
+    segments = {segment.number: segment for segment in other.segments}
+    pairs = [(segment, segments[segment.number]) for segment in one.segments if segment.number in segments]
+    return all(a.key == b.key and a.scores[: len(b.scores)] == b.scores[: len(a.scores)] for a, b in pairs)
+
+
+def _write(settings: Settings, runs: Mapping[RunId, tuple[Path, Run]], out: Path) -> None:
+    """The store is moved into `out` last, so a merge that is interrupted leaves no half of a study."""
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out, prefix=".merging-") as temporary:
+        draft = Path(temporary)
+        with Store.create(draft, settings) as store:
+            for path, run in runs.values():
+                for segment in run.segments:
+                    store.put_segment(run.id, segment)
+                store.put_summary(run.id, run.summary)
+                if (model := path / "models" / folder_name(run.id)).is_dir():
+                    shutil.copytree(model, draft / "models" / model.name, symlinks=True)
+        check_vacant(out)
+        for name in ("models", NAME):
+            if (draft / name).exists():
+                (draft / name).rename(out / name)

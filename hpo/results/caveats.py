@@ -1,0 +1,52 @@
+"""What every table says of crashed strategies, and of runs that won with the centre of the space."""
+
+from collections.abc import Iterable, Sequence
+
+from hpo.results.estimates import Estimate
+from hpo.results.run import Run
+from hpo.results.tables import Row, number, plural
+from hpo.results.task import Task, crash
+
+
+def counts(tasks: Sequence[Task], strategy: str) -> Row:
+    """The two columns that each strategy's row carries."""
+    return {
+        "crashed_runs": sum(task.crashes[strategy] for task in tasks),
+        "centre_runs": sum(task.centre_wins[strategy] for task in tasks),
+    }
+
+
+def shown(row: Row) -> Row:
+    return {"crashed": row["crashed_runs"] or None, "centre": row["centre_runs"] or None}
+
+
+def interval(estimate: Estimate, digits: int = 5) -> str | None:
+    return None if estimate.low is None else f"{number(estimate.low, digits)} to {number(estimate.high, digits)}"
+
+
+def first_crash(runs: Iterable[Run]) -> str:
+    return next(filter(None, map(crash, runs)), "")
+
+
+def sentences(name: str, runs: int, crashed_runs: int, centre_runs: int, reason: str) -> list[str]:
+    lines = []
+    if crashed_runs:
+        lines.append(
+            f"{name} crashed in {crashed_runs} of {plural(runs, 'run')}, and is ranked on what it had found by then. "
+            f"The first crash: {reason.rstrip('.')}."
+        )
+    if centre_runs:
+        lines.append(
+            f"In {centre_runs} of {plural(runs, 'run')} of {name}, the best configuration is the centre of the space, "
+            "which takes no search to find."
+        )
+    return lines
+
+
+def remarks(tasks: Sequence[Task]) -> list[str]:
+    """`sentences` for each strategy, over all these tasks."""
+    lines = []
+    for name in dict.fromkeys(name for task in tasks for name in task.teams):
+        runs = [run for task in tasks for run in task.teams.get(name, [])]
+        lines += sentences(name, len(runs), **counts(tasks, name), reason=first_crash(runs))
+    return lines
