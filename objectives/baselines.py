@@ -1,74 +1,69 @@
-"""The objectives `tree`, `forest`, `boosting` and `svm`: scikit-learn's classifiers, fitted in one step."""
+"""The objectives `tree`, `forest`, `boosting`, `svm` and `sklearn`: scikit-learn's classifiers."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
-
-import numpy as np
-from threadpoolctl import threadpool_limits
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from objectives.data.encode import Recipe
-from objectives.table import Model, ModelTrainer, TableObjective
+from objectives.table import WeightedObjective
+from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError, unknown
-from searchspaces.parameters import Categorical, Float, Int
+from searchspaces.parameters import Categorical, Float, Int, Ordinal
 from searchspaces.space import Config, Space
 
-
-class Trainer(ModelTrainer):
-    """Holds a scikit-learn `model`, which keeps none of the training rows."""
-
-    def __init__(self, objective: TableObjective, model: Any) -> None:
-        self.objective, self.model = objective, model
-        self.metrics: dict[str, float] = {}
-        self._fitted: Model | None = None
-
-    def step(self) -> float:
-        from sklearn.dummy import DummyClassifier
-        from sklearn.exceptions import ConvergenceWarning
-
-        train = self.objective.splits.train
-        if np.ptp(train.y) == 0:  # the other classes have only validation rows
-            self.model = DummyClassifier()
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            try:
-                self.model.fit(train.x, train.y)
-            except ValueError as error:  # the data is clean, so it is about a parameter
-                raise UsageError(str(error)) from error
-        self._fitted = None
-        model, objective = self.fitted(), self.objective
-        self.metrics = objective.measure(model.predict(objective.splits.validation.x), model.size)
-        return self.metrics[objective.metric]
-
-    def fitted(self) -> Model:
-        from objectives.saved.estimators import convert  # loads Numba
-
-        self._fitted = self._fitted or convert(self.model, len(self.objective.splits.classes))
-        return self._fitted
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_fitted": None}
+if TYPE_CHECKING:
+    from objectives.estimators.trainers import BoostingTrainer, EstimatorTrainer
 
 
 @dataclass(kw_only=True, eq=False)
-class Baseline(TableObjective, ABC):
-    """A configuration is keyword arguments of the estimator, so another space may tune any of them."""
+class Baseline(WeightedObjective, ABC):
+    """A configuration is keyword arguments of the estimator, so another space may tune any of them.
 
-    slow_imports = ("sklearn.ensemble", "sklearn.svm", "objectives.saved.estimators")
+    A subclass gives `estimator` and a `space`.
+    """
+
+    slow_imports = ("objectives.estimators.trainers",)
     recipe: ClassVar[Recipe] = "codes"
     max_steps: ClassVar[int] = 1
-    space: ClassVar[Space]
 
     @abstractmethod
     def estimator(self) -> Any:
         """A new, unfitted scikit-learn classifier."""
 
-    def start(self, config: Config, seed: int = 0) -> Trainer:
-        model = self.estimator()
-        for name in config.keys() - model.get_params():
-            raise unknown(f"{type(model).__name__} parameter", name, model.get_params())
-        return Trainer(self, model.set_params(**{"random_state": seed, **config}))
+    @cached_property
+    def defaults(self) -> Config | list[Config]:
+        """What a run tries first: the estimator's own values."""
+        return {"class_weight": None} | self.estimator().get_params() | self._fixed()
+
+    def start(self, config: Config, seed: int = 0) -> "EstimatorTrainer":
+        from objectives.estimators.trainers import EstimatorTrainer  # loads scikit-learn and Numba
+
+        return EstimatorTrainer(self, *self._configured(config, seed))
+
+    def _fixed(self) -> Config:
+        return {"class_weight": self.class_weight} if self.class_weight else {}
+
+    def _configured(self, config: Config, seed: int) -> tuple[Any, Any]:
+        """The estimator, and the class weights that it can take only as weights of rows."""
+        model, config = self.estimator(), self._fixed() | dict(config)
+        known = model.get_params()
+        class_weight = None if "class_weight" in known else config.pop("class_weight", None)
+        if class_weight and not _takes_row_weights(model):
+            raise UsageError(f"A {type(model).__name__} takes no weights. Leave class_weight out.")
+        for name in config.keys() - known:
+            raise unknown(f"{type(model).__name__} parameter", name, known)
+        seeds = {name: seed for name in known if name.rpartition("__")[2] == "random_state"}
+        return model.set_params(**seeds | config), class_weight
+
+    def _search(self, **parameters: tuple[Any, Any]) -> None:
+        """Set `space` and `defaults` from each parameter's range and default, and add the class weights."""
+        weights = [self.class_weight] if self.class_weight else [None, "balanced"]
+        ranges = {name: searched for name, (searched, _) in parameters.items()}
+        defaults = {name: default for name, (_, default) in parameters.items()}
+        self.space = getattr(type(self), "space", Space(**ranges, class_weight=Categorical(weights)))
+        self.defaults = [defaults | {"class_weight": weight} for weight in weights]
 
     def _tree_seconds(self, config: Config, depth: int, features: float) -> float:
         """One tree's cost grows with its levels, which end early once the leaves are pure or small."""
@@ -77,6 +72,12 @@ class Baseline(TableObjective, ABC):
         tried = max(1, share * width) if share <= 1 else share
         levels = math.log2(2 + rows / _number(config, "min_samples_leaf", 1))
         return 1.5e-8 * rows * (tried + 1) * min(_number(config, "max_depth", depth), levels)
+
+
+def _takes_row_weights(estimator: Any) -> bool:
+    from sklearn.utils.validation import has_fit_parameter
+
+    return has_fit_parameter(estimator, "sample_weight")
 
 
 def _number(config: Config, name: str, default: float) -> float:
@@ -88,13 +89,14 @@ def _number(config: Config, name: str, default: float) -> float:
 class Tree(Baseline):
     """One decision tree (scikit-learn)."""
 
-    space = Space(
-        criterion=Categorical(["gini", "entropy"]),
-        max_depth=Int(3, 40, log=True),
-        min_samples_leaf=Int(1, 32, log=True),
-        max_features=Float(0.3, 1.0),
-        class_weight=Categorical([None, "balanced"]),
-    )
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._search(
+            criterion=(Categorical(["gini", "entropy"]), "gini"),
+            max_depth=(Ordinal([*range(3, 41), None]), None),
+            min_samples_leaf=(Int(1, 32, log=True), 1),
+            max_features=(Float(0.3, 1.0), 1.0),
+        )
 
     def estimator(self) -> Any:
         from sklearn.tree import DecisionTreeClassifier
@@ -108,13 +110,16 @@ class Tree(Baseline):
 class Forest(Baseline):
     """A random forest (scikit-learn)."""
 
-    space = Space(
-        n_estimators=Int(10, 200, log=True),
-        max_depth=Int(4, 40, log=True),
-        min_samples_leaf=Int(1, 16, log=True),
-        max_features=Float(0.05, 0.6, log=True),
-        class_weight=Categorical([None, "balanced"]),
-    )
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        width = len(self.splits.features)
+        square_root = min((math.isqrt(width) + 0.5) / width, 0.6)  # the share that rounds down to "sqrt"
+        self._search(
+            n_estimators=(Int(10, 200, log=True), 100),
+            max_depth=(Ordinal([*range(4, 41), None]), None),
+            min_samples_leaf=(Int(1, 16, log=True), 1),
+            max_features=(Float(min(0.05, square_root), 0.6, log=True), square_root),
+        )
 
     def estimator(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier
@@ -127,35 +132,53 @@ class Forest(Baseline):
 
 
 class Boosting(Baseline):
-    """Gradient-boosted trees on histograms (scikit-learn)."""
+    """Gradient-boosted trees on histograms (scikit-learn). One step is a tenth of the rounds."""
 
-    space = Space(
-        max_iter=Int(20, 300, log=True),
-        learning_rate=Float(0.02, 0.4, log=True),
-        max_leaf_nodes=Int(4, 128, log=True),
-        min_samples_leaf=Int(2, 64, log=True),
-        l2_regularization=Float(0.01, 10, log=True),
-        max_features=Float(0.2, 1.0),
-    )
+    max_steps: ClassVar[int] = 10
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.binnings: dict[str, Any] = {}
+        self._search(
+            max_iter=(Int(20, 300, log=True), 100),
+            learning_rate=(Float(0.02, 0.4, log=True), 0.1),
+            max_leaf_nodes=(Int(4, 128, log=True), 31),
+            min_samples_leaf=(Int(2, 64, log=True), 20),
+            l2_regularization=(Float(0, 10), 0.0),
+            max_features=(Float(0.2, 1.0), 1.0),
+        )
 
     def estimator(self) -> Any:
-        from sklearn.ensemble import HistGradientBoostingClassifier
+        from objectives.estimators.warm_boosting import WarmBoosting
 
-        # Its early stopping would hold out rows of its own, and refuses a class with one row.
-        return HistGradientBoostingClassifier(early_stopping=False)
+        # Its own early stopping would hold out more rows, and refuses a class with one row.
+        return WarmBoosting(early_stopping=False)
+
+    def start(self, config: Config, seed: int = 0) -> "BoostingTrainer":
+        from objectives.estimators.trainers import BoostingTrainer  # loads scikit-learn and Numba
+
+        model, _ = self._configured(config, seed)
+        whole_number("max_iter", model.max_iter)
+        return BoostingTrainer(self, model, self.max_steps)
 
     def cost(self, config: Config) -> float:
         (rows, width), classes = self.splits.train.x.shape, len(self.splits.classes)
-        trees = _number(config, "max_iter", 100) * (1 if classes == 2 else classes)
+        trees = _number(config, "max_iter", 100) / self.max_steps * (1 if classes == 2 else classes)
         leaves = min(_number(config, "max_leaf_nodes", 31), 1 + rows / _number(config, "min_samples_leaf", 20) / 4)
         return 0.01 + trees * (width + 20) * (1e-6 * leaves + 1.2e-9 * rows * math.log2(1 + leaves))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"binnings": {}}
 
 
 class Svm(Baseline):
     """A linear support vector machine (scikit-learn), one class against the rest."""
 
     recipe = "one-hot"
-    space = Space(C=Float(1e-4, 100, log=True), class_weight=Categorical([None, "balanced"]))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._search(C=(Float(1e-4, 100, log=True), 1.0))
 
     def estimator(self) -> Any:
         from sklearn.svm import LinearSVC
@@ -166,3 +189,46 @@ class Svm(Baseline):
         classes = len(self.splits.classes)
         passes = (1 if classes == 2 else classes) * min(_number(config, "C", 1), 10) ** 0.15
         return 0.01 + 4e-7 * self.splits.train.x.size * passes
+
+
+@dataclass(kw_only=True, eq=False)
+class Sklearn(Baseline):
+    """Any scikit-learn classifier, over a space of its parameters or else over the class weights alone.
+
+    Args:
+        classifier: The name of one of scikit-learn's classifiers, or any unfitted classifier or pipeline.
+
+    Example:
+        >>> objective = hpo.load_objective("sklearn", classifier="LogisticRegression", data="digits")
+        >>> run = hpo.optimize(objective, hpo.Space(C=hpo.Float(0.01, 100, log=True)), trials=10)
+    """
+
+    recipe: ClassVar[Recipe] = "one-hot"
+
+    classifier: object = "LogisticRegression"
+
+    def __post_init__(self) -> None:
+        from sklearn.base import BaseEstimator, is_classifier
+        from sklearn.utils import all_estimators
+
+        if isinstance(self.classifier, str):
+            named = dict(all_estimators("classifier"))
+            if self.classifier not in named:
+                raise unknown("scikit-learn classifier", self.classifier, named)
+            self.classifier = named[self.classifier]
+        if isinstance(self.classifier, type):
+            try:
+                self.classifier = self.classifier()
+            except TypeError as error:
+                raise UsageError(f"{error}. Make the classifier in Python, and give it as classifier=.") from error
+        if not isinstance(self.classifier, BaseEstimator) or not is_classifier(self.classifier):
+            raise UsageError(f"{repr(self.classifier)[:80]} is not a scikit-learn classifier.")
+        super().__post_init__()
+        takes_weights = "class_weight" in self.classifier.get_params() or _takes_row_weights(self.classifier)
+        own = (self.classifier.get_params() | self._fixed()).get("class_weight")
+        self.space = Space(class_weight=Categorical([None, "balanced"] if takes_weights and not own else [own]))
+
+    def estimator(self) -> Any:
+        from sklearn.base import clone
+
+        return clone(self.classifier)

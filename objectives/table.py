@@ -1,28 +1,36 @@
 """The base of every objective that trains a classifier on a table."""
 
+import copy
 import math
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
-import xxhash
 
+from objectives.cross_validation import CrossValidation
 from objectives.data.cache import text_hash
 from objectives.data.encode import Recipe
 from objectives.data.options import DataOptions
 from objectives.data.prepare import prepare
-from objectives.data.split import sample
+from objectives.formats import archive
 from objectives.metrics import METRICS, MINIMIZED, Predictions, metric_range
+from objectives.model import Model
+from objectives.threshold import Cap
+from objectives.untuned import UNTUNED, untuned_probabilities
 from searchspaces.errors import UsageError, unknown
+from searchspaces.goals import Limit
 
-STEP_METRICS = ("accuracy", "f1", "f1_macro", "false_positive_rate", "detection_rate", "precision", "recall")
+STEP_METRICS = ("accuracy", "f1", "f1_macro", "mcc", "false_positive_rate", "detection_rate", "precision", "recall")
 """What one confusion matrix gives, so every step can afford them."""
-BASELINE_ROWS = 100_000
+KEPT_SPLITS = 32
+"""With a split for each run, what the trials share is kept for this many runs at a time."""
 
+_NEED_NORMAL = ("false_positive_rate", "detection_rate")
 _TEST_NOTES = {
     "official": "These scores are on the official test file, which has attacks and traffic that the training rows "
     "lack. A lower score than on validation measures generalisation to that shift, and is not comparable with "
@@ -32,20 +40,14 @@ _TEST_NOTES = {
     "random": "These scores are on a random split: held-out rows of the table that was trained on.",
     "pooled": "These scores are on a random split of the training and test files pooled, so they are not "
     "comparable with figures on the test file alone.",
+    "time": "These scores are on the latest rows of the table, which come after those that were trained on.",
+    "group": "These scores are on held-out groups of the table, of which no row was trained on.",
 }
 
 
 class Classifier(Protocol):
     def predict(self, x: np.ndarray) -> np.ndarray:
         """Probabilities (rows, classes) for encoded rows (rows, features)."""
-
-
-class Model(Classifier, Protocol):
-    """A fitted classifier made of plain arrays, which needs neither its trainer nor the data."""
-
-    @property
-    def size(self) -> int:
-        """Its weights plus its trees' nodes."""
 
 
 class ModelTrainer(ABC):
@@ -81,26 +83,40 @@ class TableObjective(DataOptions):
     slow_imports: ClassVar[tuple[str, ...]] = ()
     """Modules that training loads or compiles on first use."""
 
-    metric: str = "accuracy"
+    metric: str = ""
+    """By default accuracy, or the detection rate under `max_false_positive_rate`."""
+    max_false_positive_rate: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        rate = self.max_false_positive_rate
+        if rate is not None and not 0 < rate < 1:
+            raise UsageError(f"max_false_positive_rate is a share between 0 and 1, such as 0.01 for 1%, not {rate}.")
+        self.metric = self.metric or ("accuracy" if rate is None else "detection_rate")
         if self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
         self.direction: Literal["minimize", "maximize"] = "minimize" if self.metric in MINIMIZED else "maximize"
+        self.score_range = metric_range(self.metric)
+        self.cap = None if rate is None else Cap(rate)
         self.splits = prepare(self, self.recipe)
         self.fingerprint = text_hash(self.splits.fingerprint, self.metric)
-        self.score_range = metric_range(self.metric)
         self.data_id = self._data_id()
         self.notes = list(self.splits.notes)
         self.test_note = self._test_note()
-        perfect = self._validated(np.eye(len(self.splits.classes), dtype=np.float32)[self.splits.validation.y])
-        self._defined = [name for name in (self.metric, *STEP_METRICS) if not math.isnan(perfect.value(name))]
-        if self.metric not in self._defined:
-            raise UsageError(
-                f"{self.metric} is undefined on these validation rows, which are all of one class. "
-                "Add rows of the other classes, or choose another metric."
-            )
+        self._check_validation_rows()
+
+    def under_limits(self, limits: Sequence[Limit]) -> Self:
+        """This objective, with a threshold that keeps an upper limit on the false-positive rate, if there is one."""
+        rates = [
+            limit.bound
+            for limit in limits
+            if limit.metric == "false_positive_rate" and limit.sign.startswith("<") and 0 < limit.bound < 1
+        ]
+        if not rates or not self._has_normal() or (self.cap and self.cap.rate <= min(rates)):
+            return self
+        limited = copy.copy(self)
+        limited.cap = Cap(min(rates), detects_most=bool(self.cap) or self.metric == "detection_rate")
+        return limited
 
     def prepare(self, run_seed: int) -> None:
         """Loads `slow_imports`, so that they count against no trial's time."""
@@ -109,7 +125,7 @@ class TableObjective(DataOptions):
 
     def score(self, probabilities: np.ndarray) -> float:
         """The metric, from probabilities (rows, classes) for `splits.validation.x`. NaN if any is NaN."""
-        return self._validated(probabilities).value(self.metric)
+        return self.validated(probabilities).value(self.metric)
 
     def measure(self, probabilities: np.ndarray | None, model_size: int) -> dict[str, float]:
         """A step's `metrics`: the chosen one, those of `STEP_METRICS` that the validation rows define, and the size.
@@ -118,45 +134,104 @@ class TableObjective(DataOptions):
         """
         if probabilities is None:
             return dict.fromkeys(self._defined, math.nan) | {"model_size": model_size}
-        predictions = self._validated(probabilities)
-        return {name: predictions.value(name) for name in self._defined} | {"model_size": model_size}
+        return self.validation_metrics(probabilities, self.splits.validation.y) | {"model_size": model_size}
+
+    def validation_metrics(self, probabilities: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+        """`measure` without the size, for any held-out rows."""
+        predictions = self.validated(probabilities, truth)
+        return {name: predictions.value(name) for name in self._defined}
+
+    def validated(self, probabilities: np.ndarray, truth: np.ndarray | None = None) -> Predictions:
+        """The predictions for the validation rows, or others with these classes, at the threshold that they set."""
+        truth = self.splits.validation.y if truth is None else truth
+        predictions = Predictions(probabilities, truth, self.splits.classes, self._has_normal())
+        if self.cap and predictions.valid and (truth == 0).any():
+            predictions.threshold = self.cap.threshold(predictions.probabilities, predictions.truth)
+        return predictions
+
+    def threshold(self, trainer: Classifier) -> float | None:
+        """The trainer's decision threshold, or None if it predicts the most probable class."""
+        if not self.cap:
+            return None
+        if isinstance(trainer, CrossValidation):
+            return self.validated(*trainer.out_of_fold()).threshold
+        return self.validated(trainer.predict(self.splits.validation.x)).threshold
 
     def test(self, trainer: Classifier) -> dict[str, Any]:
-        """All metrics on the test split, with `classes`, `confusion_matrix`, `per_class` and `roc_curve`."""
-        return self._report(trainer.predict(self.splits.test.x))
+        """All metrics on the test split, with `classes`, `confusion_matrix`, `per_class` and `roc_curve`.
+
+        Under a cap on false positives there is also the `threshold`, and a `note` if the test rows break the cap.
+        """
+        return self._report(trainer.predict(self.splits.test.x), self.threshold(trainer))
 
     def save(self, trainer: Classifier, folder: str | Path) -> None:
         """Writes a built-in model with its preprocessing, for `hpo.load_model`. For any other, override this."""
-        if isinstance(trainer, ModelTrainer):
-            from objectives.saved.detector import Detector
-
-            splits = self.splits
-            about = splits.encoder, splits.classes, splits.header, splits.target, [*self.notes, self.test_note]
-            Detector(trainer.fitted(), *about).save(Path(folder))
+        final = trainer.refitted() if isinstance(trainer, CrossValidation) else trainer
+        if isinstance(final, ModelTrainer):
+            model, splits = final.fitted(), self.splits
+            content = {
+                "classes": splits.classes,
+                "header": splits.header,
+                "target": splits.target,
+                "notes": [*self.notes, self.test_note],
+                "threshold": self.threshold(trainer),
+                "model": {"kind": model.kind, **model.describe()},
+                "encoder": splits.encoder.to_dict(),
+            }
+            archive.write(Path(folder), content)
 
     def baselines(self) -> dict[str, dict[str, Any]]:
-        """What `test` says of two models that need no search."""
-        from sklearn.tree import DecisionTreeClassifier
+        """What `test` says of three models that need no search."""
+        return {name: self._untuned_report(name) for name in UNTUNED}
 
-        train, test, classes = self.splits.train, self.splits.test, len(self.splits.classes)
-        rows = sample(train.y, BASELINE_ROWS, np.random.default_rng(0))
-        tree = DecisionTreeClassifier(random_state=0).fit(train.x[rows], train.y[rows])
-        votes = np.zeros((len(test.y), classes))
-        votes[:, tree.classes_] = tree.predict_proba(test.x)
-        shares = np.bincount(train.y, minlength=classes) / len(train.y)
-        return {"majority class": self._report(np.broadcast_to(shares, votes.shape)), "plain tree": self._report(votes)}
+    def _untuned_report(self, name: str) -> dict[str, Any]:
+        splits, threshold = self.splits, None
+        classes = len(splits.classes)
+        if self.cap:
+            found = untuned_probabilities(name, splits.train, splits.validation.x, classes)
+            threshold = self.validated(found).threshold
+        return self._report(untuned_probabilities(name, splits.train, splits.test.x, classes), threshold)
+
+    def _report(self, probabilities: np.ndarray, threshold: float | None) -> dict[str, Any]:
+        classes = self.splits.classes + self.splits.unseen_classes
+        report = Predictions(probabilities, self.splits.test.y, classes, self._has_normal(), threshold).report()
+        if self.cap:
+            report["threshold"] = threshold
+            if (rate := report["false_positive_rate"]) > self.cap.rate:
+                report["note"] = (
+                    f"The test rows break the cap on false positives: their rate is {rate:.2%}, and the cap is "
+                    f"{100 * self.cap.rate:g}%. The threshold was chosen on the validation rows."
+                )
+        return report
+
+    def _has_normal(self) -> bool:
+        from objectives.data.labels import is_normal
+
+        return len(self.splits.classes) == 2 or is_normal(self.splits.classes[0])
+
+    def _check_validation_rows(self) -> None:
+        truth = self.splits.validation.y
+        if self.cap and (normal := np.count_nonzero(truth == 0)) < self.cap.least_rows:
+            raise UsageError(
+                f"max_false_positive_rate={self.cap.rate:g} needs at least {self.cap.least_rows:,} normal validation "
+                f"rows to set its threshold, and there are {normal:,}. Set folds=5, add rows or raise the cap."
+            )
+        one_hot = np.eye(len(self.splits.classes), dtype=np.float32)[truth]
+        perfect = Predictions(one_hot, truth, self.splits.classes, self._has_normal())
+        self._defined = [name for name in (self.metric, *STEP_METRICS) if not math.isnan(perfect.value(name))]
+        if self.metric not in self._defined:
+            raise UsageError(
+                f"{self.metric} is undefined on these validation rows, which are all of one class. "
+                "Add rows of the other classes, or choose another metric."
+            )
 
     def _data_id(self) -> str:
         """Equal for models that score the same rows by the same metric, however each encodes them."""
+        import xxhash
+
         splits = self.splits
         labels = [xxhash.xxh3_128_hexdigest(split.y.data) for split in (splits.validation, splits.test)]
-        return text_hash(labels, splits.classes, splits.header, splits.target, self.split_seed, self.metric)
-
-    def _validated(self, probabilities: np.ndarray) -> Predictions:
-        return Predictions(probabilities, self.splits.validation.y, self.splits.classes)
-
-    def _report(self, probabilities: np.ndarray) -> dict[str, Any]:
-        return Predictions(probabilities, self.splits.test.y, self.splits.classes + self.splits.unseen_classes).report()
+        return text_hash(labels, splits.classes, splits.header, splits.target, self.split_seed, self.metric, self.cap)
 
     def _test_note(self) -> str:
         kind = self.splits.kind
@@ -169,7 +244,26 @@ class TableObjective(DataOptions):
     def __getstate__(self) -> dict[str, Any]:
         """Workers need the prepared arrays, but not the DataFrame that they were made from."""
         state = dict(vars(self))
-        for option in ("data", "test_data", "target"):
-            if not isinstance(state[option], str | os.PathLike | None):
+        for option in ("data", "test_data", "validation_data", "target"):
+            if not isinstance(state.get(option), str | os.PathLike | None):
                 state[option] = f"<{type(state[option]).__name__}>"
         return state
+
+
+@dataclass(kw_only=True, eq=False)
+class WeightedObjective(TableObjective):
+    """A model that can weigh the classes in training."""
+
+    class_weight: Literal["balanced"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.class_weight not in (None, "balanced"):
+            raise unknown("class_weight", self.class_weight, ["balanced"])
+        super().__post_init__()
+
+    def class_weights(self) -> np.ndarray | None:
+        """Each class's weight, if they differ. They give every class the same total, and the rows a mean of 1."""
+        if self.class_weight is None:
+            return None
+        counts = np.bincount(self.splits.train.y, minlength=len(self.splits.classes))
+        return counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)

@@ -115,7 +115,7 @@ class Peer:
         splits = self.objective.splits
         x, y = np.asfortranarray(splits.train.x[:, self.branches.trees]), splits.train.y
         self.trees, self.out_of_fold = [], np.zeros((len(y), len(splits.classes)), np.float32)
-        for k in range(self.objective.folds):
+        for k in range(self.objective.tree_folds):
             self.trees.append(tree := DecisionTreeClassifier(random_state=k).fit(x, y, sample_weight=fold != k))
             self.out_of_fold[np.ix_(fold == k, tree.classes_)] = tree.predict_proba(x[fold == k])
         self.states, self.validation_votes = (

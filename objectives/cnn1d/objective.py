@@ -7,17 +7,17 @@ from objectives.cnn1d.settings import Settings
 from objectives.neural.architecture import Architecture
 from objectives.neural.cost import epoch_seconds
 from objectives.neural.devices import check_device
-from objectives.table import TableObjective
+from objectives.table import WeightedObjective
 from searchspaces.checks import whole_number
 from searchspaces.papers import cnn1d_space
 from searchspaces.space import Config
 
 if TYPE_CHECKING:
-    from objectives.neural.trainer import Trainer
+    from objectives.neural.trainer import NetworkTrainer
 
 
 @dataclass(kw_only=True, eq=False)
-class Cnn1d(TableObjective):
+class Cnn1d(WeightedObjective):
     """The 1D-CNN of Kilichev and Kim (2023, doi:10.3390/math11173724). One step is one epoch."""
 
     slow_imports = ("objectives.neural.trainer", "objectives.neural.first_conv", "objectives.neural.conv")
@@ -38,12 +38,12 @@ class Cnn1d(TableObjective):
         settings, rows = Settings.read(config), len(self.splits.train.y)
         return epoch_seconds(self.architecture(settings), settings.batch_size, rows, len(self.splits.validation.y))
 
-    def start(self, config: Config, seed: int = 0) -> "Trainer":
-        from objectives.neural.trainer import Trainer  # loads Numba
+    def start(self, config: Config, seed: int = 0) -> "NetworkTrainer":
+        from objectives.neural.trainer import NetworkTrainer  # loads Numba
 
         settings = Settings.read(config)
         architecture = self.architecture(settings)
-        return Trainer(
+        return NetworkTrainer(
             self, architecture, settings.batch_size, settings.learning_rate, seed, self.device, self.averaging
         )
 

@@ -20,7 +20,7 @@ from searchspaces.randomness import derive_seed
 from searchspaces.space import Config, Space
 
 if TYPE_CHECKING:
-    from objectives.neural.trainer import Trainer
+    from objectives.neural.trainer import NetworkTrainer
 
 
 @dataclass(kw_only=True, eq=False)
@@ -48,12 +48,12 @@ class DtCnn(Cnn1d):
         settings, architecture = self._read(config)
         return epoch_seconds(architecture, settings.batch_size, len(self.splits.train.y), len(self.splits.validation.y))
 
-    def start(self, config: Config, seed: int = 0) -> "Trainer":
-        from objectives.neural.trainer import Trainer  # loads Numba
+    def start(self, config: Config, seed: int = 0) -> "NetworkTrainer":
+        from objectives.neural.trainer import NetworkTrainer  # loads Numba
 
         settings, architecture = self._read(config)
         columns = np.sort(self._ranking.current()[: architecture.features])
-        return Trainer(
+        return NetworkTrainer(
             self, architecture, settings.batch_size, settings.learning_rate, seed, self.device, self.averaging, columns
         )
 

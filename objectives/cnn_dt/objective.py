@@ -10,7 +10,7 @@ from objectives.cnn_dt.convolutions import Convolutions, batches, output_size
 from objectives.cnn_dt.runs import PerRun
 from objectives.data.encode import Recipe
 from objectives.neural.devices import check_device
-from objectives.table import TableObjective
+from objectives.table import WeightedObjective
 from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.papers import pooling_space
@@ -18,14 +18,14 @@ from searchspaces.randomness import derive_seed
 from searchspaces.space import Config
 
 if TYPE_CHECKING:
-    from objectives.cnn_dt.trainer import Trainer
+    from objectives.cnn_dt.trainer import CnnDtTrainer
 
 MAX_BINS = 16_000_000_000
 """Training rows times the tree's features. A trial holds one byte for each."""
 
 
 @dataclass(kw_only=True, eq=False)
-class CnnDt(TableObjective):
+class CnnDt(WeightedObjective):
     """The hybrid-pooling CNN-DT of Qiu and others (2025, doi:10.3390/math13091459). One step grows the tree."""
 
     slow_imports = ("objectives.cnn_dt.trainer",)
@@ -62,12 +62,12 @@ class CnnDt(TableObjective):
         rows, features = self.splits.train.x.shape
         return output_size(features) * (2e-4 + rows * (2e-8 + 1e-9 * min(self.tree_depth, 20)))
 
-    def start(self, config: Config, seed: int = 0) -> "Trainer":
+    def start(self, config: Config, seed: int = 0) -> "CnnDtTrainer":
         """A trial draws no random numbers, so its scores in one run differ by the pooling alone."""
-        from objectives.cnn_dt.trainer import Trainer  # loads Numba
+        from objectives.cnn_dt.trainer import CnnDtTrainer  # loads Numba
 
         (pooling,) = self.space.key(config)
-        return Trainer(self, self._convolutions.current(), pooling)
+        return CnnDtTrainer(self, self._convolutions.current(), pooling, self.tree_depth)
 
     @cached_property
     def distinct_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

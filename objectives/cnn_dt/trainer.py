@@ -1,33 +1,34 @@
 """One trial of CNN-DT."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from objectives.cnn_dt.convolutions import Convolutions, Pooling, output_size
 from objectives.cnn_dt.forward import feature_blocks
 from objectives.cnn_dt.model import CnnDtModel
-from objectives.table import ModelTrainer
+from objectives.table import ModelTrainer, WeightedObjective
 from objectives.trees.bins import bin_edges, to_bins
 from objectives.trees.tree import Tree, grow
-
-if TYPE_CHECKING:
-    from objectives.cnn_dt.objective import CnnDt
 
 SAMPLE_ROWS = 4096
 """The bins' edges come from at most this many training rows."""
 
 
-class Trainer(ModelTrainer):
+class CnnDtTrainer(ModelTrainer):
     """Its one step grows `tree` on the features that `convolutions` and `pooling` give: these are the model."""
 
-    objective: "CnnDt"
+    objective: Any
+    """A `WeightedObjective` with `distinct_rows`."""
     tree: Tree
     observation: np.ndarray
     """The training rows' mean feature vector."""
 
-    def __init__(self, objective: "CnnDt", convolutions: Convolutions, pooling: Pooling) -> None:
-        self.objective, self.convolutions, self.pooling = objective, convolutions, pooling
+    def __init__(self, objective: WeightedObjective, convolutions: Convolutions, pooling: Pooling, depth: int) -> None:
+        self.objective = objective
+        self.convolutions = convolutions
+        self.pooling = pooling
+        self.depth = depth
         self.metrics: dict[str, float] = {}
 
     def step(self) -> float:
@@ -40,7 +41,7 @@ class Trainer(ModelTrainer):
             to_bins(block, edges, bins, rows.start)
             total += np.einsum("r,rf", weights[rows], block)
         self.observation = total / copies.sum()
-        self.tree = grow(bins, edges, y, copies, len(classes), objective.tree_depth)
+        self.tree = grow(bins, edges, y, copies, len(classes), self.depth, objective.class_weights())
         model = self.fitted()
         self.metrics = objective.measure(model.predict(validation.x), model.size)
         return self.metrics[objective.metric]

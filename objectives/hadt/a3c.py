@@ -43,10 +43,12 @@ class ActorCritic:
         self.copies = np.tile(self.shared, (rules.actors, 1))
         self.adam = Adam(len(self.shared), rules.learning_rate)
 
-    def train_epoch(self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+    def train_epoch(
+        self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator, class_weights: np.ndarray | None = None
+    ) -> tuple[float, np.ndarray]:
         """Deals the rows out to the workers in a random order.
 
-        Returns the mean loss, or NaN if training diverged, and the policy (rows, classes) that acted on each row.
+        Returns the unweighted mean loss, or NaN if training diverged, and each row's policy (rows, classes).
         """
         network, rules, outputs = self.network, self.rules, self.network.architecture.outputs
         order, draws, total = rng.permutation(len(x)), rng.random(len(x), np.float32), 0.0
@@ -57,6 +59,8 @@ class ActorCritic:
             network.parameters[:] = copy
             heads = network.forward(x.take(batch, 0), rng)
             total += act(heads, batch, y, draws, rules.entropy_weight, rules.supervised, policy, errors)
+            if class_weights is not None:
+                errors[: len(batch)] *= class_weights[y[batch], None]
             network.backward(errors[: len(batch)])
             self.adam.step(self.shared, network.gradient)
             copy[:] = self.shared

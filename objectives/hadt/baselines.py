@@ -10,21 +10,21 @@ from objectives.hadt.settings import A3C, A3C_CNN, Setting, complete
 from objectives.neural.architecture import Architecture, Conv, Dense
 from objectives.neural.cost import epoch_seconds
 from objectives.neural.devices import check_device
-from objectives.table import TableObjective
+from objectives.table import WeightedObjective
 from searchspaces.checks import whole_number
 from searchspaces.space import Config, Space
 
 if TYPE_CHECKING:
-    from objectives.hadt.trainers import A3cTrainer
+    from objectives.hadt.trainer import A3cTrainer
 
 MAX_ACTORS = 256
 
 
 @dataclass(kw_only=True, eq=False)
-class A3cObjective(TableObjective, ABC):
+class A3cObjective(WeightedObjective, ABC):
     """A classifier that `actors` workers train by advantage actor-critic. One step is one epoch."""
 
-    slow_imports: ClassVar[tuple[str, ...]] = ("objectives.hadt.trainers",)
+    slow_imports: ClassVar[tuple[str, ...]] = ("objectives.hadt.trainer",)
     recipe: ClassVar[Recipe] = "unit"
     settings: ClassVar[Mapping[str, Setting]] = A3C
 
@@ -54,7 +54,7 @@ class A3cObjective(TableObjective, ABC):
 
     def start(self, config: Config, seed: int = 0) -> "A3cTrainer":
         """Parameters that `config` leaves out are those of `default_config`."""
-        from objectives.hadt.trainers import A3cTrainer  # loads Numba
+        from objectives.hadt.trainer import A3cTrainer  # loads Numba
 
         return A3cTrainer(self, complete(config, self.settings), seed)
 
@@ -75,7 +75,7 @@ class A3cFfnn(A3cObjective):
 class A3cCnn(A3cObjective):
     """A3C on three convolutions, a baseline of Khako and Alhomdy (2025). One step is one epoch."""
 
-    slow_imports = ("objectives.hadt.trainers", "objectives.neural.first_conv", "objectives.neural.conv")
+    slow_imports = ("objectives.hadt.trainer", "objectives.neural.first_conv", "objectives.neural.conv")
     settings: ClassVar[Mapping[str, Setting]] = A3C_CNN
 
     def architecture(self, config: Config) -> Architecture:

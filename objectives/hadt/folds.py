@@ -16,7 +16,15 @@ _BINNED_ROWS = 1024  # at a time
 class FoldTrees:
     """Full-depth trees on these `columns`. `fold` (rows) names the one tree that has not seen each row."""
 
-    def __init__(self, train: Split, columns: Sequence[int], classes: int, folds: int, seed: int) -> None:
+    def __init__(
+        self,
+        train: Split,
+        columns: Sequence[int],
+        classes: int,
+        folds: int,
+        seed: int,
+        class_weights: np.ndarray | None = None,
+    ) -> None:
         x, y = np.asarray(train.x), np.asarray(train.y)
         rng, folds = np.random.default_rng(seed), min(folds, len(y))
         self.fold = np.empty(len(y), np.uint8)
@@ -30,7 +38,7 @@ class FoldTrees:
             # Ties go to the first feature, so each tree gets its own order: trees that differ vote better.
             rows, order = np.flatnonzero(self.fold != k), rng.permutation(len(columns))
             ones = np.ones(len(rows), np.int32)
-            tree = grow(bins.take(rows, axis=1)[order], edges[order], y[rows], ones, classes, depth=len(rows))
+            tree = grow(bins.take(rows, axis=1)[order], edges[order], y[rows], ones, classes, len(rows), class_weights)
             positions = np.take(columns, order)[tree.feature]
             trees.append(replace(tree, feature=np.where(tree.feature == LEAF, LEAF, positions)))
         self._forests: dict[int | None, Forest] = {None: Forest(tuple(trees))}

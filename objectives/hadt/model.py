@@ -1,23 +1,35 @@
 """A fitted HADT: plain arrays, and how they classify rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numba import types
 
+from objectives.data.encode import Encoder
+from objectives.formats.archive import require
+from objectives.formats.parts import Part, checked_indices
+from objectives.model import Explainer, Model
 from objectives.neural.architecture import Weights
 from objectives.neural.layout import LANES, aligned, odd_blocks
+from objectives.neural.model import checked_network
 from objectives.neural.simd import array, fill, if_greater, kernel, load, multiply, store
 from objectives.trees.forest import Forest
+
+if TYPE_CHECKING:
+    from objectives.formats.graph import Graph
 
 _ROWS = 8192  # at a time
 _LEAST_LOGIT = -40  # below the greatest; less would only feed denormals to the fusion network
 
 
 @dataclass(frozen=True, eq=False)
-class HadtModel:
+class HadtModel(Model):
     """Each network is a dense layer, ReLU, and a dense layer that gives logits."""
+
+    kind = "hadt"
 
     columns: tuple[int, ...]
     """The positions in the encoded row that `policy` reads."""
@@ -56,6 +68,26 @@ class HadtModel:
             logits = _logits(self.policy, _columns([rows[:, column] for column in self.columns]))
             result[:, start : start + _ROWS] = _softmax(logits)[:, : len(rows)]
         return result.T
+
+    def describe(self) -> dict[str, Any]:
+        networks = {"columns": np.array(self.columns), "policy": self.policy, "fusion": self.fusion}
+        return self.forest.describe() | networks
+
+    @classmethod
+    def rebuild(cls, saved: Part, features: int, classes: int) -> Self:
+        columns = checked_indices(saved["columns"], features)
+        _, policy = checked_network(saved["policy"], [], len(columns), [classes])
+        _, fusion = checked_network(saved["fusion"], [], 2 * classes, [1 if classes == 2 else classes])
+        require(len(policy) == len(fusion) == 2, "a network of hadt does not have two layers")
+        return cls(tuple(columns.tolist()), policy, Forest.rebuild(saved, features, classes), fusion)
+
+    def add_to(self, graph: "Graph", x: str) -> str:
+        policy = graph.dense(self.policy, graph.add("Gather", x, self.columns, axis=1))
+        return graph.dense(self.fusion, graph.add("Concat", policy, self.forest.add_to(graph, x), axis=1))
+
+    def explainer(self, encoder: Encoder, classes: Sequence[str]) -> Explainer:
+        """It explains the trees' vote, which the fusion network can overrule."""
+        return self.forest.explainer(encoder, classes)
 
     @cached_property
     def _binary_units(self) -> np.ndarray:

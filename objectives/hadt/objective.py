@@ -13,7 +13,7 @@ from searchspaces.space import Config
 
 if TYPE_CHECKING:
     from objectives.hadt.folds import FoldTrees
-    from objectives.hadt.trainers import HadtTrainer
+    from objectives.hadt.trainer import HadtTrainer
 
 MAX_FOLDS = 100
 
@@ -24,10 +24,10 @@ class Hadt(A3cObjective):
 
     settings: ClassVar[Mapping[str, Setting]] = HADT
 
-    folds: int = 5
+    tree_folds: int = 5
 
     def __post_init__(self) -> None:
-        self.folds = whole_number("folds", self.folds, 2, MAX_FOLDS)
+        self.tree_folds = whole_number("tree_folds", self.tree_folds, 2, MAX_FOLDS)
         super().__post_init__()
         self._branches: dict[str, Branches] = {}
         self._trees: dict[tuple[int, ...], FoldTrees] = {}
@@ -40,7 +40,7 @@ class Hadt(A3cObjective):
 
     def start(self, config: Config, seed: int = 0) -> "HadtTrainer":
         """Parameters that `config` leaves out have the paper's values."""
-        from objectives.hadt.trainers import HadtTrainer  # loads Numba
+        from objectives.hadt.trainer import HadtTrainer  # loads Numba
 
         return HadtTrainer(self, complete(config, self.settings), seed)
 
@@ -55,7 +55,9 @@ class Hadt(A3cObjective):
 
         columns, splits = self.branches(rule).trees, self.splits
         if columns not in self._trees:
-            self._trees[columns] = FoldTrees(splits.train, columns, len(splits.classes), self.folds, self.split_seed)
+            self._trees[columns] = FoldTrees(
+                splits.train, columns, len(splits.classes), self.tree_folds, self.split_seed, self.class_weights()
+            )
         return self._trees[columns]
 
     def architecture(self, config: Config) -> Architecture:

@@ -8,7 +8,7 @@ import torch
 from objectives.hadt.a3c import Rules
 from objectives.neural.adam import BETAS, EPSILON
 from objectives.neural.architecture import Architecture, Weights
-from objectives.neural.torch_network import TorchClassifier, TorchNetwork, repeatable
+from objectives.neural.torch_network import TorchClassifier, TorchNetwork, repeatable, weighted
 
 
 class TorchActorCritic:
@@ -17,7 +17,9 @@ class TorchActorCritic:
         self.shared, *self.copies = (TorchNetwork(architecture, weights).to(device) for _ in range(rules.actors + 1))
         self.adam = torch.optim.Adam(self.shared.parameters(), rules.learning_rate, BETAS, EPSILON, fused=True)
 
-    def train_epoch(self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+    def train_epoch(
+        self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator, class_weights: np.ndarray | None = None
+    ) -> tuple[float, np.ndarray]:
         order, draws = rng.permutation(len(x)), rng.random(len(x), np.float32)
         generator = torch.Generator(self.device).manual_seed(int(rng.integers(2**63)))
         columns = (torch.tensor(a[order], device=self.device).split(self.rules.batch_size) for a in (x, y, draws))
@@ -25,7 +27,8 @@ class TorchActorCritic:
         with repeatable():
             for states, labels, uniform in zip(*columns, strict=True):
                 copy = self.copies[self.turns % len(self.copies)]
-                losses, policy = self._act(copy(states, generator), labels.long(), uniform)
+                heads = weighted(copy(states, generator), labels, class_weights)
+                losses, policy = self._act(heads, labels.long(), uniform)
                 gradients = torch.autograd.grad(losses.mean(), list(copy.parameters()))
                 for parameter, gradient in zip(self.shared.parameters(), gradients, strict=True):
                     parameter.grad = gradient.contiguous()

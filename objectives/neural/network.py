@@ -120,8 +120,10 @@ class Classifier:
         self.samples = Samples() if averaging else None
         self.adam = Adam(len(self.network.parameters), learning_rate)
 
-    def train_epoch(self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> float:
-        """One pass over the rows in a random order. Returns the mean loss, or NaN if training diverged."""
+    def train_epoch(
+        self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator, class_weights: np.ndarray | None = None
+    ) -> float:
+        """One pass over the rows in a random order. Returns the unweighted mean loss, or NaN if training diverged."""
         network, order, total = self.network, rng.permutation(len(x)), 0.0
         x, y = np.asarray(x), np.asarray(y)  # a memory map's own indexing is slower
         errors = np.empty((network.batch_size, network.architecture.outputs), np.float32)
@@ -129,6 +131,8 @@ class Classifier:
         for number, start in enumerate(starts):
             batch = order[start : start + network.batch_size]
             total += len(batch) * cross_entropy(network.forward(x.take(batch, 0), rng), y[batch], errors)
+            if class_weights is not None:
+                errors[: len(batch)] *= class_weights[y[batch], None]
             network.backward(errors[: len(batch)])
             self.adam.step(network.parameters, network.gradient)
             if self.samples and (share := self.samples.share(number, len(starts))):

@@ -16,6 +16,7 @@ from numba import extending, njit, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from objectives.neural.compiler import compiled
 from objectives.neural.layout import LANES
 
 intrinsic: Any = extending.intrinsic  # untyped, because callers do not pass its first argument
@@ -28,7 +29,7 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compiles a function once for these argument types, whatever the shapes, and caches it on disk."""
-    return njit([arguments], cache=True, **_OPTIONS)
+    return compiled([arguments], **_OPTIONS)
 
 
 def subroutine(function: Callable[..., Any]) -> Any:

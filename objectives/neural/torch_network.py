@@ -51,6 +51,14 @@ def cross_entropy(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     return nn.functional.cross_entropy(logits, labels.long())
 
 
+def weighted(outputs: torch.Tensor, labels: torch.Tensor, class_weights: np.ndarray | None) -> torch.Tensor:
+    """The same outputs (rows, any), whose gradient is now multiplied by the weight of each row's class."""
+    if class_weights is not None:
+        weights = torch.tensor(class_weights, dtype=outputs.dtype, device=outputs.device)[labels.long(), None]
+        outputs.register_hook(lambda gradient: gradient * weights)
+    return outputs
+
+
 class TorchClassifier:
     """`network.Classifier` on a torch device."""
 
@@ -69,15 +77,17 @@ class TorchClassifier:
         self.samples = Samples() if averaging else None
         self.adam = torch.optim.Adam(self.network.parameters(), learning_rate, BETAS, EPSILON, fused=True)
 
-    def train_epoch(self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> float:
-        """One pass over the rows in a random order. Returns the mean loss, or NaN if training diverged."""
+    def train_epoch(
+        self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator, class_weights: np.ndarray | None = None
+    ) -> float:
+        """One pass over the rows in a random order. Returns the unweighted mean loss, or NaN if training diverged."""
         order = rng.permutation(len(x))
         generator = torch.Generator(self.device).manual_seed(int(rng.integers(2**63)))
         rows, labels = (torch.tensor(a[order], device=self.device).split(self.batch_size) for a in (x, y))
         total = torch.zeros((), device=self.device)
         with repeatable():
             for number, (batch, truth) in enumerate(zip(rows, labels, strict=True)):
-                loss = cross_entropy(self.network(batch, generator), truth)
+                loss = cross_entropy(weighted(self.network(batch, generator), truth, class_weights), truth)
                 loss.backward()
                 self.adam.step()
                 self.adam.zero_grad()

@@ -9,18 +9,20 @@ from objectives.neural.architecture import Architecture
 from objectives.neural.losses import probabilities
 from objectives.neural.model import NetworkModel, selected
 from objectives.neural.network import Classifier
-from objectives.table import ModelTrainer, TableObjective
+from objectives.table import ModelTrainer, WeightedObjective
 
 if TYPE_CHECKING:
     from objectives.neural.torch_network import TorchClassifier
 
 
-class Trainer(ModelTrainer):
+class NetworkTrainer(ModelTrainer):
     """Trains an epoch a step. It reaches the data only through `objective`, so its pickle need hold none."""
+
+    objective: WeightedObjective
 
     def __init__(
         self,
-        objective: TableObjective,
+        objective: WeightedObjective,
         architecture: Architecture,
         batch_size: int,
         learning_rate: float,
@@ -48,7 +50,8 @@ class Trainer(ModelTrainer):
     def step(self) -> float:
         """The validation score after one more epoch, or NaN if training diverged."""
         splits = self.objective.splits
-        loss = self.model.train_epoch(selected(splits.train.x, self.columns), splits.train.y, self.rng)
+        rows = selected(splits.train.x, self.columns)
+        loss = self.model.train_epoch(rows, splits.train.y, self.rng, self.objective.class_weights())
         x = np.asarray(selected(splits.validation.x, self.columns))
         outputs = probabilities(self.model.logits(x)) if math.isfinite(loss) else None
         self.metrics = self.objective.measure(outputs, self.architecture.size) | {"train_loss": loss}

@@ -1,1 +1,1 @@
-"""Trained models with their preprocessing: saved, loaded, explained and exported."""
+"""Saved models with their preprocessing, which label raw rows."""

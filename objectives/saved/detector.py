@@ -8,22 +8,32 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from objectives.cnn_dt.model import CnnDtModel
 from objectives.data.columns import Column
 from objectives.data.encode import Encoder, Recipe
-from objectives.saved import archive, parts
-from objectives.saved.archive import require
-from objectives.saved.explain import Explainer
-from objectives.table import Model
+from objectives.estimators.model import EstimatorModel
+from objectives.formats import archive
+from objectives.formats.archive import require
+from objectives.hadt.model import HadtModel
+from objectives.metrics import decide
+from objectives.model import Explainer, Model
+from objectives.neural.model import NetworkModel
+from objectives.trees.boosted import Boosted
+from objectives.trees.forest import Forest
 from searchspaces.errors import UsageError, optional_module
 
 if TYPE_CHECKING:
     import polars as pl
 
+KINDS: dict[str, type[Model]] = {
+    model.kind: model for model in (NetworkModel, Forest, Boosted, CnnDtModel, HadtModel, EstimatorModel)
+}
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, MemoryError)
 
 
@@ -42,10 +52,12 @@ class Detector:
     target: str
     notes: list[str] = field(repr=False)
     """How the training table was cleaned and split."""
+    threshold: float | None = None
+    """If set, a row is an attack when the attack classes' probabilities add up to more than this."""
 
     def predict(self, data: Any) -> np.ndarray:
-        """The name of each row's most probable class."""
-        codes = [self.model.predict(x).argmax(axis=1) for x, _ in self._batches(data)]
+        """The name of each row's class: by the `threshold` if there is one, and else the most probable."""
+        codes = [decide(self.model.predict(x), self.threshold) for x, _ in self._batches(data)]
         return np.array(self.classes, object)[np.concatenate([np.empty(0, np.intp), *codes])]
 
     def predict_proba(self, data: Any) -> np.ndarray:
@@ -54,9 +66,8 @@ class Detector:
         return np.concatenate([np.empty((0, len(self.classes))), *found])
 
     def explain(self, data: Any) -> list[str]:
-        """Each row's decision path, if the model has a tree."""
-        paths = self._explainer.paths
-        return [path for x, missing in self._batches(data) for path in paths(x, missing, self.model.predict(x))]
+        """Each row's decision path if the model has one tree, and its columns' largest contributions if it has more."""
+        return [text for table in self.tables(data, explain=True) for text in table["explanation"].to_list()]
 
     def encode(self, data: Any) -> np.ndarray:
         """The float32 rows (rows, features) that the model and its ONNX graph read."""
@@ -66,42 +77,43 @@ class Detector:
     def tables(self, data: Any, explain: bool = False, remarks: Counter[str] | None = None) -> Iterator["pl.DataFrame"]:
         """The results in batches: `prediction`, each class's probability, and with `explain` the `explanation`.
 
-        The first has no rows. `remarks` counts skipped lines, missing numbers and unknown categories.
+        Several trees' explanation is followed by the `base` and every column's contribution. The first batch has no
+        rows. `remarks` counts skipped lines, missing numbers and unknown categories.
         """
         import polars as pl
 
-        explainer = self._explainer if explain else None
-        names = {f"probability_{name}": pl.Float32 for name in self.classes}
-        yield pl.DataFrame(schema={"prediction": pl.String, **names, **({"explanation": pl.String} if explain else {})})
-        for x, missing in self._batches(data, remarks):
+        empty = np.empty((0, len(self.encoder.features)), np.float32)
+        for x, missing in chain([(empty, empty.astype(bool))], self._batches(data, remarks)):
             found = self.model.predict(x)
-            columns = [pl.Series("prediction", self.classes).gather(found.argmax(axis=1))]
-            columns += map(pl.Series, names, found.T.astype(np.float32))
-            if explainer:
-                columns.append(pl.Series("explanation", explainer.paths(x, missing, found)))
+            codes = decide(found, self.threshold)
+            columns = [pl.Series("prediction", self.classes).gather(codes)]
+            columns += map(pl.Series, [f"probability_{name}" for name in self.classes], found.T.astype(np.float32))
+            if explain:
+                columns += self._explainer(x, missing, found, codes).get_columns()
             yield pl.DataFrame(columns)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
-        """Writes a graph from `features`, as `encode` gives them, to `probabilities`."""
-        onnx = optional_module("onnx", "onnx")
-        from objectives.saved.graph import to_graph
+        """Writes a graph from `features`, as `encode` gives them, to `probabilities`.
 
-        graph = to_graph(self.model, len(self.encoder.features), len(self.classes))
-        described = {"classes": self.classes, "encoder": self.encoder.to_dict()}
-        onnx.helper.set_model_props(graph, {name: json.dumps(value) for name, value in described.items()})
-        Path(path).expanduser().write_bytes(graph.SerializeToString())
+        A model with a `threshold` has a second output, `prediction`: each row's position in `classes`.
+        """
+        optional_module("onnx", "onnx")
+        from objectives.formats.graph import INPUT, Graph
 
-    def save(self, folder: Path) -> None:
-        about = {name: getattr(self, name) for name in ("classes", "header", "target", "notes")}
-        archive.write(folder, {**about, "model": parts.describe(self.model), "encoder": self.encoder.to_dict()})
+        graph = Graph(len(self.encoder.features), len(self.classes))
+        probabilities = self.model.add_to(graph, INPUT)
+        prediction = None if self.threshold is None else graph.decide(probabilities, self.threshold)
+        described = {"classes": self.classes, "encoder": self.encoder.to_dict(), "threshold": self.threshold}
+        metadata = {name: json.dumps(value) for name, value in described.items()}
+        Path(path).expanduser().write_bytes(graph.finish(probabilities, prediction, metadata).SerializeToString())
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.model, self.encoder, self.classes)
+        return self.model.explainer(self.encoder, self.classes)
 
     def _batches(self, data: Any, remarks: Counter[str] | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Encoded rows, and which of their features (rows, features) stand for a missing number."""
-        from objectives.data.stream import batches  # Loads Polars, which saving does not need.
+        from objectives.data.stream import batches  # loads Polars
 
         remarks = Counter() if remarks is None else remarks
         for columns, rows in batches(self.encoder, data, self.header, self.target, remarks):
@@ -117,20 +129,23 @@ def _missing(encoder: Encoder, columns: Mapping[str, Column], rows: np.ndarray) 
 
 
 def load(folder: str | os.PathLike[str]) -> Detector:
-    """The model that was saved in `folder`. Nothing in the folder is run or imported."""
+    """The model that was saved in `folder`. Nothing in the folder is run."""
     try:
         saved = archive.read(Path(folder))
         encoder = _checked(Encoder.from_dict(saved["encoder"]))
         classes, header, notes = (_texts(saved[name]) for name in ("classes", "header", "notes"))
         require(len(set(classes)) == len(classes) > 1, "the classes are not two or more different names")
         require(saved["target"] in header, "the target is not in the header")
-        model = parts.rebuild(saved["model"], len(encoder.features), len(classes))
+        kind, threshold = saved["model"]["kind"], saved.get("threshold")
+        require(kind in KINDS, f"{kind!r} is no kind of model")
+        require(threshold is None or math.isfinite(threshold), "the threshold is not a number")
+        model = KINDS[kind].rebuild(saved["model"], len(encoder.features), len(classes))
     except UsageError:
         raise
     except (*_DAMAGE, zipfile.BadZipFile) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UsageError(f"The model in {folder} is damaged: {cause}. Copy the whole folder again.") from error
-    return Detector(model, encoder, classes, header, saved["target"], notes)
+    return Detector(model, encoder, classes, header, saved["target"], notes, threshold)
 
 
 def _texts(saved: Any) -> list[str]:

@@ -1,7 +1,8 @@
 """Features as one-byte bins: a quarter of the memory, and a tree needs no sorting."""
 
 import numpy as np
-from numba import njit
+
+from objectives.neural.compiler import compiled
 
 BINS = 256
 
@@ -24,7 +25,7 @@ def bin_edges(sample: np.ndarray) -> np.ndarray:
     return edges
 
 
-@njit(cache=True)
+@compiled()
 def to_bins(x: np.ndarray, edges: np.ndarray, bins: np.ndarray, start: int) -> None:
     """Writes the bins of x (rows, features) to bins[:, start : start + rows]."""
     values, below = np.empty(len(x), np.float32), np.empty(len(x), np.uint32)

@@ -1,20 +1,35 @@
 """Several fitted trees that vote."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numba import types
 
+from objectives.data.encode import Encoder
+from objectives.formats.parts import Part
+from objectives.model import Explainer, Model
 from objectives.neural.simd import kernel
+from objectives.trees.contributions import contribution_table, credit_splits
+from objectives.trees.nodes import add_trees, describe_trees, rebuild_trees
+from objectives.trees.paths import Paths, column_condition
 from objectives.trees.tree import LEAF, Tree
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from objectives.formats.graph import Graph
 
 _WALKERS = 128  # rows that go down the trees together, and stay in the cache meanwhile
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
+class Forest(Model):
     """The trees' features are positions in the whole encoded row, and each right child follows its left one."""
+
+    kind = "forest"
 
     trees: tuple[Tree, ...]
 
@@ -28,6 +43,37 @@ class Forest:
         total = np.zeros((self.trees[0].counts.shape[1], len(x)), np.float32)
         _add_leaves(x.ravel(), x.shape[1], *self._table, walkers, total)
         return (total / np.float32(len(self.trees))).T
+
+    def describe(self) -> dict[str, Any]:
+        return {"trees": describe_trees(self.trees)}
+
+    @classmethod
+    def rebuild(cls, saved: Part, features: int, classes: int) -> Self:
+        return cls(rebuild_trees(saved["trees"], features, classes))
+
+    def add_to(self, graph: "Graph", x: str) -> str:
+        return add_trees(graph, self.trees, self._votes(), x)
+
+    def explainer(self, encoder: Encoder, classes: Sequence[str]) -> Explainer:
+        """Decision paths if there is one tree, and else contributions to the vote for the predicted class."""
+        if len(self.trees) == 1:
+            paths = Paths(self.trees[0], partial(column_condition, encoder), classes)
+            return lambda x, missing, probabilities, codes: paths.table(self.trees[0].leaves(x), missing, codes)
+        votes = self._votes()
+        base = np.sum([vote[0] for vote in votes], axis=0)
+        subjects = np.array([f"trees' vote for {name}" for name in classes], object)
+
+        def explain(x: np.ndarray, missing: np.ndarray, probabilities: np.ndarray, codes: np.ndarray) -> "pl.DataFrame":
+            totals, signs = np.zeros(x.shape), np.ones(len(x))
+            for tree, vote in zip(self.trees, votes, strict=True):
+                credit_splits(x, tree.feature, tree.threshold, tree.left, vote, codes, signs, totals)
+            return contribution_table(encoder, subjects[codes].tolist(), base[codes], totals)
+
+        return explain
+
+    def _votes(self) -> list[np.ndarray]:
+        """For each tree, what each node (nodes, classes) would add to the probabilities."""
+        return [tree.counts / tree.counts.sum(axis=1, keepdims=True) / len(self.trees) for tree in self.trees]
 
     @cached_property
     def _table(self) -> tuple[np.ndarray, ...]:

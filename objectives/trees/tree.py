@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from objectives.neural.compiler import compiled
 from objectives.trees.bins import BINS
 
 LEAF = -1
@@ -20,7 +20,7 @@ class Tree:
     """`LEAF` at a leaf, as are `feature` and `right`."""
     right: np.ndarray
     counts: np.ndarray
-    """Training rows, (nodes, classes)."""
+    """Training rows, weighted, (nodes, classes)."""
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """The class shares (rows, classes) in each row's leaf."""
@@ -34,19 +34,30 @@ class Tree:
         return counts / counts.sum(axis=1, keepdims=True)
 
 
-def grow(bins: np.ndarray, edges: np.ndarray, y: np.ndarray, copies: np.ndarray, classes: int, depth: int) -> Tree:
-    """The tree for bins (features, rows), where each row has the label `y` and counts `copies` times."""
+def grow(
+    bins: np.ndarray,
+    edges: np.ndarray,
+    y: np.ndarray,
+    copies: np.ndarray,
+    classes: int,
+    depth: int,
+    class_weights: np.ndarray | None = None,
+) -> Tree:
+    """The tree for bins (features, rows). A row has the label `y`, and counts `copies` times its class's weight."""
+    weights = np.ones(classes) if class_weights is None else class_weights
     nodes: list[tuple[int, np.float32, int, int, np.ndarray]] = []
     level = [(np.arange(len(y), dtype=np.uint32), np.arange(len(bins)))]
     while level:
         below: list[tuple[np.ndarray, np.ndarray]] = []
         first_child = len(nodes) + len(level)
         for rows, features in level:
-            counts = np.bincount(y[rows], copies[rows], classes).astype(np.int64)
+            counts = np.bincount(y[rows], copies[rows], classes) * weights
             feature, present = LEAF, counts > 0
             if depth and present.sum() > 1:
                 labels = (np.cumsum(present) - 1).astype(np.uint32)[y[rows]]
-                feature, low, high, features = _best_split(bins, features, rows, labels, copies[rows], counts[present])
+                feature, low, high, features = _best_split(
+                    bins, features, rows, labels, copies[rows], weights[present], counts[present]
+                )
             if feature == LEAF:
                 nodes.append((LEAF, np.float32(0), LEAF, LEAF, counts))
                 continue
@@ -57,17 +68,24 @@ def grow(bins: np.ndarray, edges: np.ndarray, y: np.ndarray, copies: np.ndarray,
     return Tree(*map(np.array, zip(*nodes, strict=True)))
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _best_split(
-    bins: np.ndarray, features: np.ndarray, rows: np.ndarray, labels: np.ndarray, copies: np.ndarray, totals: np.ndarray
+    bins: np.ndarray,
+    features: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    copies: np.ndarray,
+    weights: np.ndarray,
+    totals: np.ndarray,
 ) -> tuple[int, int, int, np.ndarray]:
     """The best feature, or `LEAF`; the occupied bins on either side of its cut; the features that still vary.
 
-    `labels` and `copies` go with `rows`. Of equally good cuts, the one across the most empty bins wins.
+    `labels` and `copies` go with `rows`; `weights` and the weighted `totals` go with the classes.
+    Of equally good cuts, the one across the most empty bins wins.
     """
     classes, total = len(totals), totals.sum()
-    histogram, left = np.zeros((classes, BINS), np.int32), np.zeros(classes, np.int64)
-    sizes, varies = np.zeros(BINS, np.int32), np.zeros(len(features), np.bool_)
+    histogram, left = np.zeros((classes, BINS), np.int32), np.zeros(classes)
+    sizes, varies = np.zeros(BINS), np.zeros(len(features), np.bool_)
     best, best_feature, best_low, best_high = 0.0, LEAF, 0, 0
     for index, feature in enumerate(features):
         column = bins[feature]
@@ -76,16 +94,16 @@ def _best_split(
             histogram[labels[i], column[rows[i]]] += copies[i]
         for label in range(classes):
             for high in range(BINS):
-                sizes[high] += histogram[label, high]
-        size, low = 0, 0
+                sizes[high] += histogram[label, high] * weights[label]
+        size, low = 0.0, 0
         for high in range(BINS):
             if not sizes[high]:
                 continue
-            left_squares = right_squares = 0
+            left_squares = right_squares = 0.0
             for label in range(classes):
                 left_squares += left[label] ** 2
                 right_squares += (totals[label] - left[label]) ** 2
-                left[label] += histogram[label, high]
+                left[label] += histogram[label, high] * weights[label]
             if size:
                 varies[index] = True
                 purity = left_squares / size + right_squares / (total - size)  # rows less their Gini impurity
@@ -95,7 +113,7 @@ def _best_split(
     return best_feature, best_low, best_high, features[varies]
 
 
-@njit(cache=True)
+@compiled()
 def _leaves(
     x: np.ndarray, feature: np.ndarray, threshold: np.ndarray, left: np.ndarray, right: np.ndarray
 ) -> np.ndarray:

@@ -1,11 +1,21 @@
+import pickle
+
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.svm import LinearSVC
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.class_weight import compute_sample_weight
+from threadpoolctl import threadpool_limits
 
 import hpo
-from objectives.baselines import Boosting, Forest, Svm, Tree
+from objectives.baselines import Baseline, Boosting, Forest, Sklearn, Svm, Tree
 from searchspaces.errors import UsageError
 
 PEERS = {
@@ -16,28 +26,126 @@ PEERS = {
 }
 
 
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    with threadpool_limits(1):
+        yield
+
+
 def at(objective, coordinate):
     return objective.space.decode(np.full(objective.space.dimensions, coordinate))
 
 
-@pytest.mark.parametrize("kind", PEERS)
-def test_it_predicts_what_scikit_learn_does(kind):
-    objective = kind(data="digits", rows=400)
-    config, splits = at(objective, 0.4), objective.splits
-    trainer, peer = (
-        objective.start(config, 7),
-        PEERS[kind](**config, random_state=7).fit(splits.train.x, splits.train.y),
-    )
-    assert trainer.step() == peer.score(splits.validation.x, splits.validation.y) > 0.6
+def table(classes=2, rows=800):
+    """The classes overlap, and the first is the commonest."""
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random(rows) < 0.7, 0, rng.integers(1, classes, rows))
+    return rng.normal(size=(rows, 5)) + 1.5 * np.eye(5)[y], y
+
+
+def trained(objective, config, seed=7):
+    trainer = objective.start(config, seed)
+    for _ in range(objective.max_steps):
+        trainer.step()
+    return trainer
+
+
+def assert_same_predictions(trainer, peer, **weights):
+    splits = trainer.objective.splits
+    peer.fit(splits.train.x, splits.train.y, **weights)
+    assert trainer.metrics["accuracy"] == peer.score(splits.validation.x, splits.validation.y) > 0.6
     np.testing.assert_array_equal(trainer.predict(splits.test.x).argmax(1), peer.predict(splits.test.x))
 
 
 @pytest.mark.parametrize("kind", PEERS)
+def test_it_predicts_what_scikit_learn_does(kind):
+    objective = kind(data=table(3))
+    config = at(objective, 0.2)
+    assert_same_predictions(trained(objective, config), PEERS[kind](**config, random_state=7))
+
+
+@pytest.mark.parametrize("kind", PEERS)
+def test_its_defaults_lie_in_its_space_and_give_the_librarys_default_model(kind):
+    objective = kind(data=table())
+    plain, balanced = objective.defaults
+    assert objective.space.config(objective.space.key(balanced)) == plain | {"class_weight": "balanced"}
+    assert_same_predictions(trained(objective, plain), PEERS[kind](random_state=7))
+
+
+@pytest.mark.parametrize("kind", PEERS)
 def test_the_corners_of_its_space_train_and_the_larger_model_costs_more(kind):
-    x = np.random.default_rng(0).normal(size=(200, 2))
+    x = np.random.default_rng(0).normal(size=(800, 2))
     objective = kind(data=(x, (x[:, 0] > 0).astype(int)))
     assert objective.start(at(objective, 0)).step() > 0.4 and objective.start(at(objective, 1)).step() > 0.8
     assert 0 < objective.cost(at(objective, 0)) < objective.cost(at(objective, 1))
+
+
+def test_boosting_by_steps_grows_the_trees_of_one_fit_even_when_paused():
+    objective = Boosting(data=table(3))
+    splits = objective.splits
+    for class_weight in (None, "balanced"):
+        config = dict(max_iter=15, max_features=0.5, class_weight=class_weight)
+        trainer, rounds = objective.start(config, 7), []
+        while not trainer.done:
+            trainer.step()
+            rounds.append(trainer.metrics["rounds"])
+            if len(rounds) == 4:
+                trainer = pickle.loads(pickle.dumps(trainer))
+        peer = HistGradientBoostingClassifier(**config, random_state=7).fit(splits.train.x, splits.train.y)
+        assert rounds == [2, 3, 5, 6, 8, 9, 11, 12, 14, 15]
+        np.testing.assert_array_equal(trainer.model.predict_proba(splits.test.x), peer.predict_proba(splits.test.x))
+
+
+def test_boosting_stops_once_it_only_overfits():
+    trainer = Boosting(data=table()).start(dict(max_iter=100, learning_rate=1.0, min_samples_leaf=2))
+    while not trainer.done:
+        trainer.step()
+    assert 40 <= trainer.metrics["rounds"] < 100
+
+
+@pytest.mark.parametrize(
+    "classifier", [LogisticRegression(), GaussianNB(), SGDClassifier(), make_pipeline(MinMaxScaler(), SVC())], ids=str
+)
+def test_any_classifier_is_scored_saved_and_loaded(classifier, tmp_path):
+    x, y = table()
+    objective = Sklearn(data=(x, y), classifier=classifier)
+    trainer, peer = trained(objective, {}), clone(classifier)
+    assert_same_predictions(trainer, peer.set_params(random_state=7) if isinstance(peer, SGDClassifier) else peer)
+    objective.save(trainer, tmp_path)
+    model = hpo.load_model(tmp_path)
+    np.testing.assert_array_equal(model.predict(x), peer.predict(model.encode(x)).astype(str))
+
+
+def test_a_subclass_may_bring_any_classifier():
+    class Neighbours(Baseline):
+        space = hpo.Space(n_neighbors=hpo.Int(1, 30))
+
+        def estimator(self):
+            return KNeighborsClassifier()
+
+    objective = Neighbours(data=table())
+    assert objective.defaults["n_neighbors"] == 5
+    assert_same_predictions(trained(objective, {"n_neighbors": 9}), KNeighborsClassifier(9))
+
+
+def test_a_saved_estimator_with_unchecked_parts_is_loaded_only_on_trust(tmp_path, monkeypatch):
+    objective = Sklearn(data=table(), classifier="KNeighborsClassifier")
+    objective.save(trained(objective, {}), tmp_path)
+    with pytest.raises(UsageError, match=r"HPO_TRUSTED_TYPES=.*KDTree") as refusal:
+        hpo.load_model(tmp_path)
+    monkeypatch.setenv("HPO_TRUSTED_TYPES", str(refusal.value).split("=")[1])
+    x, y = table()
+    assert np.mean(hpo.load_model(tmp_path).predict(x) == y.astype(str)) > 0.8
+    with pytest.raises(UsageError, match="cannot be exported"):
+        hpo.load_model(tmp_path).to_onnx(tmp_path / "model.onnx")
+
+
+def test_class_weights_become_row_weights_where_needed_and_are_refused_where_impossible():
+    objective = Sklearn(data=table(), classifier="GaussianNB", class_weight="balanced")
+    weights = compute_sample_weight("balanced", objective.splits.train.y)
+    assert_same_predictions(trained(objective, {}), GaussianNB(), sample_weight=weights)
+    with pytest.raises(UsageError, match="takes no weights"):
+        Sklearn(data=table(), classifier="KNeighborsClassifier", class_weight="balanced").start({})
 
 
 def test_another_space_may_tune_any_of_the_estimators_parameters():

@@ -17,7 +17,10 @@ def guesses(classes, rows=2000):
 @pytest.mark.parametrize("classes", [["normal", "attack"], ["normal", "dos", "probe"], list("abcde")])
 def test_metrics_equal_scikit_learns(classes):
     probabilities, truth = guesses(len(classes))
-    report, predicted = Predictions(probabilities, truth, classes).report(), probabilities.argmax(axis=1)
+    report, predicted = (
+        Predictions(probabilities, truth, classes, classes[0] == "normal").report(),
+        probabilities.argmax(axis=1),
+    )
     scores = probabilities[:, 1] if len(classes) == 2 else probabilities
     expected = {
         "accuracy": metrics.accuracy_score(truth, predicted),
@@ -25,6 +28,8 @@ def test_metrics_equal_scikit_learns(classes):
         "kappa": metrics.cohen_kappa_score(truth, predicted),
         "loss": metrics.log_loss(truth, probabilities),
         "roc_auc": metrics.roc_auc_score(truth, scores, multi_class="ovr"),
+        "mcc": metrics.matthews_corrcoef(truth, predicted),
+        "pr_auc": metrics.average_precision_score(truth, scores),
     }
     for suffix, average in (("", "weighted"), ("_macro", "macro")):
         values = metrics.precision_recall_fscore_support(truth, predicted, average=average)
@@ -47,18 +52,27 @@ def test_metrics_equal_scikit_learns(classes):
 
 def test_the_thinned_curve_lies_on_scikit_learns():
     probabilities, truth = guesses(2)
-    curve = Predictions(probabilities, truth, ["normal", "attack"]).roc_curve()
-    points = list(zip(*curve.values(), strict=True))
+    curve = Predictions(probabilities, truth, ["normal", "attack"], True).roc_curve()
+    axes = curve["false_positive_rate"], curve["true_positive_rate"]
+    points = list(zip(*axes, strict=True))
     alarms, hits, _ = metrics.roc_curve(truth, probabilities[:, 1], drop_intermediate=False)
     assert set(points) <= set(zip(alarms, hits, strict=True))
     assert (points[0], points[-1]) == ((0, 0), (1, 1))
     assert len(points) <= CURVE_POINTS < len(alarms)
-    assert metrics.auc(*curve.values()) == pytest.approx(metrics.auc(alarms, hits), abs=1e-3)
+    assert metrics.auc(*axes) == pytest.approx(metrics.auc(alarms, hits), abs=1e-3)
+
+
+def test_the_curve_says_what_it_separates_and_has_its_own_area():
+    probabilities, truth = guesses(3)
+    report = Predictions(probabilities, truth, ["normal", "dos", "probe"], True).report()
+    area = metrics.roc_auc_score(truth > 0, probabilities[:, 1:].sum(axis=1))
+    assert report["roc_curve"]["of"] == "any attack against normal"
+    assert report["roc_curve"]["area"] == pytest.approx(area) != report["roc_auc"]
 
 
 def test_a_class_that_the_model_never_saw_counts_as_wrong():
     probabilities = np.array([[0.9, 0.1], [0.2, 0.8], [0.3, 0.7], [0.6, 0.4]])
-    report = Predictions(probabilities, np.array([0, 1, 2, 2]), ["normal", "dos", "worm"]).report()
+    report = Predictions(probabilities, np.array([0, 1, 2, 2]), ["normal", "dos", "worm"], True).report()
     assert report["confusion_matrix"] == [[1, 0, 0], [0, 1, 0], [1, 1, 0]]
     assert (report["accuracy"], report["detection_rate"]) == (0.5, 2 / 3)
     assert np.isfinite([report[name] for name in METRICS]).all()
@@ -68,10 +82,10 @@ def test_a_class_that_the_model_never_saw_counts_as_wrong():
 def test_one_nan_probability_gives_nan(metric):
     probabilities, truth = guesses(2)
     probabilities[5, 0] = np.nan
-    assert np.isnan(Predictions(probabilities, truth, ["a", "b"]).value(metric))
+    assert np.isnan(Predictions(probabilities, truth, ["a", "b"], True).value(metric))
 
 
 def test_one_class_in_the_rows_leaves_the_auc_undefined():
-    report = Predictions(np.array([[0.9, 0.1], [0.4, 0.6]]), np.array([0, 0]), ["a", "b"]).report()
+    report = Predictions(np.array([[0.9, 0.1], [0.4, 0.6]]), np.array([0, 0]), ["a", "b"], True).report()
     assert np.isnan(report["roc_auc"])
     assert (report["accuracy"], report["roc_curve"]["true_positive_rate"]) == (0.5, [])

@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, precision_score, recall_score
+from sklearn.metrics import f1_score, matthews_corrcoef, precision_score, recall_score
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
 
 from objectives.table import TableObjective
 from searchspaces.errors import UsageError
@@ -51,11 +53,14 @@ def test_a_worker_gets_the_arrays_without_the_dataframe_or_its_libraries():
     assert printed.strip() == b"(35, 1) set()"
 
 
-def test_the_baselines_are_the_commonest_class_and_a_default_tree():
-    objective = TableObjective(data="digits")
+def test_the_baselines_are_the_commonest_class_a_default_tree_and_default_boosting():
+    x = np.random.default_rng(0).random((800, 3))
+    objective = TableObjective(data=(x, x[:, 0] + x[:, 1] ** 2 > 1))
     train, test, found = objective.splits.train, objective.splits.test, objective.baselines()
-    tree = DecisionTreeClassifier(random_state=0).fit(train.x, train.y)
-    assert found["plain tree"] == objective.test(SimpleNamespace(predict=tree.predict_proba))
+    for name, kind in (("plain tree", DecisionTreeClassifier), ("default boosting", HistGradientBoostingClassifier)):
+        with threadpool_limits(1):
+            model = kind(random_state=0).fit(train.x, train.y)
+            assert found[name] == objective.test(SimpleNamespace(predict=model.predict_proba))
     assert found["majority class"]["accuracy"] == np.mean(test.y == np.bincount(train.y).argmax())
 
 
@@ -70,6 +75,7 @@ def test_a_steps_metrics_are_scikit_learns_and_nan_once_training_diverges():
         "accuracy": np.mean(guess == truth),
         "f1": f1_score(truth, guess, average="weighted"),
         "f1_macro": f1_score(truth, guess, average="macro"),
+        "mcc": matthews_corrcoef(truth, guess),
         "false_positive_rate": guess[truth == 0].mean(),
         "detection_rate": guess[truth == 1].mean(),
         "precision": precision_score(truth, guess, average="weighted"),

@@ -184,7 +184,9 @@ def test_a_bad_parameter_is_named(config):
         Hadt(data=table()).start(config)
 
 
-@pytest.mark.parametrize("option", [{"actors": 0}, {"folds": 1}, {"patience": 0}, {"max_epochs": 0}, {"device": "tpu"}])
+@pytest.mark.parametrize(
+    "option", [{"actors": 0}, {"tree_folds": 1}, {"patience": 0}, {"max_epochs": 0}, {"device": "tpu"}]
+)
 def test_a_bad_option_is_named(option):
     with pytest.raises(UsageError, match=next(iter(option))):
         Hadt(data=table(), **option)

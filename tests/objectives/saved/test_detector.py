@@ -15,8 +15,8 @@ from sklearn.metrics import accuracy_score
 from sklearn.tree import DecisionTreeClassifier
 
 import hpo
-from objectives.saved import archive
-from objectives.saved.estimators import convert
+from objectives.estimators.convert import convert
+from objectives.formats import archive
 from searchspaces.errors import UsageError
 
 NAMES = ["cnn1d", "cnn-dt", "dt-cnn", "hadt", "a3c-ffnn", "a3c-cnn", "tree", "forest", "boosting", "svm"]
@@ -94,7 +94,7 @@ def test_a_model_in_the_first_format_still_opens(tmp_path):
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "format 2.*Upgrade"),
+        ("model.json", lambda text: text.replace(b'"format": 2', b'"format": 3'), "format 3.*Upgrade"),
         ("model.json", lambda text: text.replace(b'"detector"', b'"os:system"'), "Unknown model reader"),
         ("model.json", lambda text: text.replace(b'"dos"', b'"doz"'), "checksum"),
         ("model.json", lambda text: text[:200], "damaged"),

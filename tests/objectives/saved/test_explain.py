@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import hpo
@@ -27,12 +28,11 @@ def holds(condition, row):
 
 
 def conditions(path):
-    return re.fullmatch(r"(?:tree \d+ of \d+: )?(.*) -> .*", path)[1].split(" and ")
+    return re.fullmatch(r"(.*) -> .*", path)[1].split(" and ")
 
 
-@pytest.mark.parametrize("name", ["tree", "forest", "boosting", "hadt"])
-def test_every_condition_is_true_of_the_raw_row(trained, name):
-    case = trained(name)
+def test_every_condition_is_true_of_the_raw_row(trained):
+    case = trained("tree")
     paths = hpo.load_model(case.folder).explain(case.rows)
     for path, row in zip(paths, case.rows.to_dict("records"), strict=True):
         assert all(holds(condition, row) for condition in conditions(path)), (path, row)
@@ -49,10 +49,48 @@ def test_a_path_holds_for_just_the_rows_of_its_leaf_and_ends_in_their_prediction
         np.testing.assert_array_equal(found, leaves == leaf)
 
 
-def test_a_forest_is_explained_by_a_tree_that_agrees_with_it(trained):
-    case = trained("forest")
+def explained(case):
     model = hpo.load_model(case.folder)
-    assert [path.split(" -> ")[1].split()[0] for path in model.explain(case.rows)] == model.predict(case.rows).tolist()
+    table = pl.concat(model.tables(case.rows, explain=True))
+    codes = np.array([model.classes.index(name) for name in table["prediction"]])
+    return model, table, codes, table.select("^contribution_.*$").to_numpy()
+
+
+def test_a_forests_contributions_are_the_changes_along_all_of_scikit_learns_paths(trained):
+    case = trained("forest")
+    model, table, codes, found = explained(case)
+    x, trees = model.encode(case.rows), case.trainer.model.estimators_
+    expected = np.zeros(x.shape)
+    for tree in trees:
+        for row, nodes in enumerate(tree.decision_path(x).tolil().rows):
+            changes = np.diff(tree.tree_.value[nodes, 0, codes[row]])
+            np.add.at(expected[row], tree.tree_.feature[nodes[:-1]], changes / len(trees))
+    assert table.columns[-5:] == [f"contribution_{name}" for name in case.rows.columns[:-1]]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", ["forest", "boosting", "hadt"])
+def test_the_contributions_and_their_text_add_up_to_the_models_output(trained, name, classes):
+    case = trained(name, classes)
+    model, table, codes, found = explained(case)
+    voters = model.model.forest if name == "hadt" else model.model
+    output = voters.predict(model.encode(case.rows))
+    expected = output[np.arange(len(codes)), codes]
+    if name == "boosting":
+        expected = np.log(expected / np.sort(output)[:, -2])
+    np.testing.assert_allclose(table["base"].to_numpy() + found.sum(axis=1), expected, atol=1e-5)
+    for text, total in zip(model.explain(case.rows), expected, strict=True):
+        sides = re.sub(r"\(.*?\)", "", text.split(": ")[1]).split(" = ")
+        assert [eval(side) for side in sides] == pytest.approx([total, total], abs=4e-3)
+    assert np.abs(found[:, 0]).mean() > 2 * np.abs(found[:, 4]).mean()  # sent decides, and noise does not
+
+
+def test_boostings_base_is_its_mean_output_on_the_training_rows(trained):
+    case = trained("boosting", 2)
+    _, table, codes, _ = explained(case)
+    mean = case.trainer.model.decision_function(case.objective.splits.train.x).mean()
+    np.testing.assert_allclose(table["base"], np.where(codes, mean, -mean), rtol=1e-5)
 
 
 def test_cnn_dts_path_names_the_filters_that_its_tree_reads(trained):

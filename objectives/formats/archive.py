@@ -12,7 +12,8 @@ import numpy as np
 
 from searchspaces.errors import UsageError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds the decision threshold and the kind "estimator" to format 1."""
 MANIFEST, ARRAYS = "model.json", "arrays.npz"
 
 

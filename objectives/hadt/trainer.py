@@ -10,15 +10,14 @@ import numpy as np
 from objectives.hadt.a3c import ActorCritic, Rules
 from objectives.hadt.fusion import Fusion, voting_weights
 from objectives.hadt.model import HadtModel
-from objectives.metrics import Predictions
+from objectives.model import Model
 from objectives.neural.architecture import Weights
 from objectives.neural.model import NetworkModel
-from objectives.table import Model, ModelTrainer
+from objectives.patience import Patience
+from objectives.table import ModelTrainer
 from searchspaces.space import Config
 
 if TYPE_CHECKING:
-    from objectives.hadt.baselines import A3cObjective
-    from objectives.hadt.objective import Hadt
     from objectives.hadt.torch_learners import TorchActorCritic, TorchFusion
 
 
@@ -28,14 +27,15 @@ class A3cTrainer(ModelTrainer):
     It is `done` after `patience` epochs in which none of its networks had a better validation loss or score.
     """
 
-    objective: "A3cObjective"
+    objective: Any
+    """An `A3cObjective`, which has the options and makes the architecture."""
 
-    def __init__(self, objective: "A3cObjective", config: Config, seed: int) -> None:
+    def __init__(self, objective: Any, config: Config, seed: int) -> None:
         self.objective, self.config, self.rng = objective, config, np.random.default_rng(seed)
         self.architecture = objective.architecture(config)
         self.metrics: dict[str, float] = {}
         self.done = False
-        self._best, self._waited = np.array(np.inf), 0
+        self._patience = Patience(objective.patience)
         self._batch_size = min(config["batch_size"], len(objective.splits.train.y))
         supervised = config["policy_loss"] == "cross_entropy"
         rules = Rules(objective.actors, self._batch_size, config["learning_rate"], config["entropy_weight"], supervised)
@@ -50,7 +50,7 @@ class A3cTrainer(ModelTrainer):
 
     def step(self) -> float:
         """The validation score after one more epoch, or NaN if training diverged."""
-        objective, splits = self.objective, self.objective.splits
+        objective = self.objective
         self.metrics = self._train()
         if not all(map(math.isfinite, self.metrics.values())):
             self.metrics |= objective.measure(None, self.fitted().size)
@@ -58,13 +58,12 @@ class A3cTrainer(ModelTrainer):
         outputs, results = self._validate(), []
         self.metrics |= objective.measure(outputs[""], self.fitted().size)
         for prefix, output in outputs.items():
-            predictions = Predictions(output, splits.validation.y, splits.classes)
+            predictions = objective.validated(output)
             score, loss = predictions.value(objective.metric), predictions.value("loss")
             self.metrics |= {prefix + objective.metric: score, prefix + "loss": loss}
             results += [loss, score if objective.direction == "minimize" else -score]
         # The loss alone would not do: it rises as a policy grows decisive, while the score still improves.
-        self._waited = 0 if (results < self._best).any() else self._waited + 1
-        self._best, self.done = np.fmin(self._best, results), self._waited >= objective.patience
+        self.done = self._patience.runs_out(results)
         return self.metrics[objective.metric]
 
     def fitted(self) -> Model:
@@ -78,7 +77,10 @@ class A3cTrainer(ModelTrainer):
 
     def _train(self) -> dict[str, float]:
         train = self.objective.splits.train
-        return {"a3c_train_loss": self.a3c.train_epoch(np.asarray(train.x), np.asarray(train.y), self.rng)[0]}
+        loss, _ = self.a3c.train_epoch(
+            np.asarray(train.x), np.asarray(train.y), self.rng, self.objective.class_weights()
+        )
+        return {"a3c_train_loss": loss}
 
     def _validate(self) -> dict[str, np.ndarray]:
         """Each network's probabilities for the validation rows, by the prefix of its metrics."""
@@ -88,9 +90,7 @@ class A3cTrainer(ModelTrainer):
 class HadtTrainer(A3cTrainer):
     """A step is an epoch of the A3C network, then one of the fusion network."""
 
-    objective: "Hadt"
-
-    def __init__(self, objective: "Hadt", config: Config, seed: int) -> None:
+    def __init__(self, objective: Any, config: Config, seed: int) -> None:
         super().__init__(objective, config, seed)
         self.columns = objective.branches(config["feature_split"]).network
         architecture = objective.fusion_architecture(config)
@@ -131,8 +131,9 @@ class HadtTrainer(A3cTrainer):
     def _train(self) -> dict[str, float]:
         vars(self).pop("model", None)
         y = np.asarray(self.objective.splits.train.y)
-        loss, policy = self.a3c.train_epoch(self._states, y, self.rng)
-        fusion_loss = self.fusion.train_epoch(np.hstack([policy, self._votes[0]]), y, self.rng)
+        weights = self.objective.class_weights()
+        loss, policy = self.a3c.train_epoch(self._states, y, self.rng, weights)
+        fusion_loss = self.fusion.train_epoch(np.hstack([policy, self._votes[0]]), y, self.rng, weights)
         return {"a3c_train_loss": loss, "train_loss": fusion_loss}
 
     def _validate(self) -> dict[str, np.ndarray]:

@@ -3,41 +3,48 @@
 from typing import Any
 
 import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeClassifier
 from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
+from objectives.estimators.model import EstimatorModel
+from objectives.estimators.warm_boosting import WarmBoosting
+from objectives.model import Model
 from objectives.neural.architecture import Architecture
 from objectives.neural.model import NetworkModel
 from objectives.trees.boosted import Boosted
 from objectives.trees.forest import Forest
 from objectives.trees.tree import LEAF, Tree
-from searchspaces.errors import UsageError
 
 _NEVER = -1e30  # the logit of a class that no training row has
+_LINEAR = (LinearSVC, LogisticRegression, LogisticRegressionCV, RidgeClassifier, LinearDiscriminantAnalysis)
 
 
-def convert(estimator: Any, classes: int) -> Forest | Boosted | NetworkModel:
-    """The same classifier, with a column for each of the `classes`, whether it was trained on them or not."""
-    present = estimator.classes_
-    match estimator:
-        case DummyClassifier():
-            leaf, counts = np.array([LEAF]), np.zeros((1, classes))
-            counts[0, present] = estimator.class_prior_
-            return Forest((Tree(leaf, np.zeros(1, np.float32), leaf, leaf, counts),))
-        case DecisionTreeClassifier():
-            return Forest((_cart(estimator.tree_, present, classes),))
-        case RandomForestClassifier():
-            return Forest(tuple(_cart(tree.tree_, present, classes) for tree in estimator.estimators_))
-        case HistGradientBoostingClassifier():
-            return _boosted(estimator, classes)
-        case LinearSVC():
-            scored, bias = _logits(present, estimator.intercept_, classes)
-            weight = np.zeros((classes, estimator.n_features_in_), np.float32)
-            weight[scored] = estimator.coef_
-            return NetworkModel(Architecture(weight.shape[1], (), (), classes), [(weight, bias.astype(np.float32))])
-    raise UsageError(f"A {type(estimator).__name__} cannot be a baseline. Give it a TableObjective of its own.")
+def convert(estimator: Any, classes: int) -> Model:
+    """The same classifier, with a column for each of the `classes`, whether it was trained on them or not.
+
+    One that has no form as plain arrays is wrapped as it is. So is a subclass, which may predict in its own way.
+    """
+    kind, present = type(estimator), estimator.classes_
+    if kind is DummyClassifier and estimator.strategy == "prior":
+        leaf, counts = np.array([LEAF]), np.zeros((1, classes))
+        counts[0, present] = estimator.class_prior_
+        return Forest((Tree(leaf, np.zeros(1, np.float32), leaf, leaf, counts),))
+    if kind in (DecisionTreeClassifier, ExtraTreeClassifier):
+        return Forest((_cart(estimator.tree_, present, classes),))
+    if kind in (RandomForestClassifier, ExtraTreesClassifier):
+        return Forest(tuple(_cart(tree.tree_, present, classes) for tree in estimator.estimators_))
+    if kind in (HistGradientBoostingClassifier, WarmBoosting) and estimator.is_categorical_ is None:
+        return _boosted(estimator, classes)
+    if kind in _LINEAR:
+        scored, bias = _logits(present, estimator.intercept_, classes)
+        weight = np.zeros((classes, estimator.n_features_in_), np.float32)
+        weight[scored] = estimator.coef_
+        return NetworkModel(Architecture(weight.shape[1], (), (), classes), [(weight, bias.astype(np.float32))])
+    return EstimatorModel(estimator, classes)
 
 
 def _logits(present: np.ndarray, intercept: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -56,8 +63,6 @@ def _cart(tree: Any, present: np.ndarray, classes: int) -> Tree:
 
 
 def _boosted(estimator: Any, classes: int) -> Boosted:
-    if estimator.is_categorical_ is not None:
-        raise UsageError("boosting reads categories as codes. Leave categorical_features out of the space.")
     scored, bias = _logits(estimator.classes_, estimator._baseline_prediction[0], classes)
     trees, values = [], []
     for nodes in (predictor.nodes for stage in estimator._predictors for predictor in stage):

@@ -1,0 +1,1 @@
+"""Training, converting and saving the classifiers of scikit-learn."""

@@ -1,0 +1,1 @@
+"""How models are written: a folder of checked arrays, and an ONNX graph."""

@@ -1,0 +1,64 @@
+"""The models that need no search, which a report sets beside the winner."""
+
+from typing import Any
+
+import numpy as np
+import xxhash
+from threadpoolctl import threadpool_limits
+
+from objectives.data import cache
+from objectives.data.prepare import Split
+from objectives.data.split import sample
+
+UNTUNED = ("majority class", "plain tree", "default boosting")
+MOST_ROWS = 100_000
+"""The tree and the boosting train on at most this many rows."""
+
+
+def untuned_probabilities(name: str, train: Split, x: np.ndarray, classes: int) -> np.ndarray:
+    """What one of `UNTUNED`, trained on `train`, gives for the rows `x`. Studies share it through the cache."""
+    import sklearn
+
+    if name == "majority class" or np.ptp(train.y) == 0:
+        return np.broadcast_to(np.bincount(train.y, minlength=classes) / len(train.y), (len(x), classes))
+
+    def predict() -> np.ndarray:
+        rows = sample(train.y, MOST_ROWS, np.random.default_rng(0))
+        with threadpool_limits(1):
+            return class_probabilities(estimator.fit(train.x[rows], train.y[rows]), x, classes)
+
+    estimator = _estimator(name)
+    arrays = [xxhash.xxh3_128_hexdigest(np.ascontiguousarray(array).data) for array in (train.x, train.y, x)]
+    key = cache.text_hash(estimator, sklearn.__version__, MOST_ROWS, classes, arrays)
+    return np.load(cache.entry(key, lambda folder: np.save(folder / "untuned.npy", predict())) / "untuned.npy")
+
+
+def _estimator(name: str) -> Any:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.tree import DecisionTreeClassifier
+
+    if name == "plain tree":
+        return DecisionTreeClassifier(random_state=0)
+    # Its early stopping would hold out rows of its own, and refuses a class with one row.
+    return HistGradientBoostingClassifier(early_stopping=False, random_state=0)
+
+
+def class_probabilities(estimator: Any, x: np.ndarray, classes: int) -> np.ndarray:
+    """A fitted scikit-learn classifier's probabilities (rows, classes), with 0 for a class that it never saw.
+
+    If it has no probabilities, they are the softmax of its margins, or else 1 for the class that it predicts.
+    """
+    from scipy.special import softmax
+
+    result = np.zeros((len(x), classes))
+    if not len(x):
+        return result
+    if hasattr(estimator, "predict_proba"):
+        result[:, estimator.classes_] = estimator.predict_proba(x)
+    elif hasattr(estimator, "decision_function"):
+        margins = estimator.decision_function(x)
+        logits = np.column_stack([np.zeros(len(x)), margins]) if margins.ndim == 1 else margins
+        result[:, estimator.classes_] = softmax(logits, axis=1)
+    else:
+        result[np.arange(len(x)), estimator.predict(x)] = 1
+    return result
