@@ -1,6 +1,10 @@
-"""Content hashes, and cache entries that appear whole or not at all."""
+"""Content hashes, and a bounded cache of entries that appear whole or not at all."""
 
+import contextlib
+import os
+import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,6 +12,11 @@ import xxhash
 
 from searchspaces.cache import cache_folder
 from searchspaces.errors import UsageError
+
+DEFAULT_GIGABYTES = 10
+MOST_ENTRIES = 500
+_ABANDONED_SECONDS = 24 * 3600
+"""A scratch folder as old as this was left by a process that was killed."""
 
 
 def file_hash(path: Path) -> str:
@@ -29,7 +38,10 @@ def text_hash(*values: object) -> str:
 def entry(key: str, write: Callable[[Path], None]) -> Path:
     """The folder cached under `key`, which `write` fills first if there is none."""
     folder = cache_folder() / "prepared" / key
+    most_bytes = _most_bytes()
     if folder.is_dir():
+        with contextlib.suppress(OSError):  # The cache may be read-only.
+            os.utime(folder)
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -44,4 +56,32 @@ def entry(key: str, write: Callable[[Path], None]) -> Path:
                 f"Cannot write to the cache in {folder.parent}: {error.strerror}. "
                 "Set HPO_CACHE_DIR to a writable folder with free space."
             ) from error
+    _evict(folder, most_bytes)
     return folder
+
+
+def _most_bytes() -> float:
+    given = os.environ.get("HPO_CACHE_GB") or DEFAULT_GIGABYTES
+    with contextlib.suppress(ValueError):
+        if float(given) >= 0:
+            return float(given) * 1e9
+    raise UsageError(f"HPO_CACHE_GB must be a number of gigabytes, not {given!r}.")
+
+
+def _evict(newest: Path, most_bytes: float) -> None:
+    """Deletes the least recently used entries beyond the bounds. A process that has one open keeps its arrays."""
+    entries = []
+    for folder in newest.parent.iterdir():
+        with contextlib.suppress(OSError):  # Another process may be deleting it.
+            used = folder.stat().st_mtime
+            if not folder.name.startswith("."):
+                entries.append((folder == newest, used, sum(file.stat().st_size for file in folder.iterdir()), folder))
+            elif used < time.time() - _ABANDONED_SECONDS:
+                shutil.rmtree(folder)
+    total = 0
+    for count, (is_newest, _, size, folder) in enumerate(sorted(entries, reverse=True), 1):
+        total += size
+        if not is_newest and (total > most_bytes or count > MOST_ENTRIES):
+            # It is moved first, so that nobody finds half an entry. Windows refuses to move one that is in use.
+            with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+                folder.rename(Path(scratch, folder.name))

@@ -34,7 +34,9 @@ _KDD = Layout(
     signature=("protocol_type", "src_bytes", "srv_serror_rate", "dst_host_srv_count"),
     binary=_KDD_LABELS,
     multiclass=_KDD_LABELS,
+    as_published=True,
     derived=_words("difficulty difficulty_level difficulty_score level last_flag score success_pred"),
+    derived_range=(0, 21),
     classes={attack: family for family, attacks in _FAMILIES.items() for attack in attacks.split()},
     header=_words(
         """duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot
@@ -98,6 +100,7 @@ UNSW_NB15 = Dataset(
             signature=("sbytes", "dbytes", "sttl", "ct_state_ttl"),
             binary=("label", "attack_cat"),
             multiclass=("attack_cat",),
+            as_published=True,
             identifiers=_words("id srcip sport dstip dsport stime ltime"),
             classes={"": "Normal", "backdoors": "Backdoor"},
             sums={"network_bytes": ("sbytes", "dbytes")},
@@ -122,6 +125,7 @@ CIC_IDS2017 = Dataset(
             signature=("Flow Duration", "Flow IAT Mean", "Fwd IAT Mean", "Fwd PSH Flags"),
             binary=("Label",),
             multiclass=("Label",),
+            as_published=True,
             identifiers=_words(
                 """id flow_id source_ip source_port destination_ip destination_port timestamp
                 src_ip src_port dst_ip dst_port external_ip"""
@@ -140,6 +144,7 @@ X_IIOTID = Dataset(
             signature=("Scr_bytes", "Des_bytes", "Avg_ideal_time", "OSSEC_alert"),
             binary=("class3", "class2", "class1"),
             multiclass=("class1", "class2"),
+            as_published=True,
             identifiers=_words("Date Timestamp Scr_IP Scr_port Des_IP Des_port"),
         ),
     ),

@@ -1,5 +1,7 @@
 """What a column's cells mean: numbers, missing values or categories."""
 
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 
@@ -17,7 +19,7 @@ def spell(number: float) -> str:
     return "" if np.isnan(number) else repr(float(number) + 0.0).removesuffix(".0")
 
 
-def words(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
+def words(cells: pl.Series, missing: Collection[str] = MISSING) -> tuple[pl.Series, np.ndarray]:
     """The distinct cells as trimmed text, with '' for missing, and each cell's index among them."""
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         raise UsageError(f"Column {cells.name!r} holds lists, bytes or objects. Leave it out with drop.")
@@ -26,7 +28,7 @@ def words(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
     found = text.unique(maintain_order=True)
     codes = text.cast(pl.Enum(found)).to_physical().to_numpy()
     found = found.str.normalize("NFC").str.strip_chars()
-    return found.set(found.str.to_lowercase().is_in(list(MISSING)), ""), codes
+    return found.set(found.str.to_lowercase().is_in(list(missing)), ""), codes
 
 
 def numbers(text: pl.Series, decimal: str) -> np.ndarray:
@@ -54,7 +56,8 @@ def numbers(text: pl.Series, decimal: str) -> np.ndarray:
 class Cells:
     """Collects one column batch by batch. Whether it is numeric can be decided once all of it is seen."""
 
-    def __init__(self) -> None:
+    def __init__(self, hexadecimal: bool = True) -> None:
+        self._hexadecimal = hexadecimal
         self._numbers = bytearray()  # Grows in place, where joining batches would need twice the memory.
         self._dtype: np.dtype = np.dtype(np.float32)
         self._words: dict[str, int] = {}
@@ -69,6 +72,9 @@ class Cells:
             return
         text, codes = words(cells)
         values = numbers(text, decimal)
+        if self._hexadecimal and np.isnan(values).any():
+            digits = text.str.extract(r"^0[xX]([[:xdigit:]]{1,16})$").str.to_integer(base=16, strict=False)
+            values = np.where(np.isnan(values), digits.cast(pl.Float64).to_numpy(), values)
         if (is_word := np.isnan(values)).any():
             known = np.full(len(text), -1, np.int32)
             known[is_word] = [self._words.setdefault(word, len(self._words)) for word in text.filter(is_word)]
@@ -95,9 +101,10 @@ class Cells:
             return True
         values = np.frombuffer(self._numbers, self._dtype)
         values = values[~np.isnan(values)]
-        many_numbers = len(np.unique(values[:: len(values) // 10_000 + 1])) > 10
+        different = len(np.unique(values[:: len(values) // 10_000 + 1]))
+        many_numbers = different > 10
         if self._word_count > len(values):
-            return many_numbers and len(self._words) <= 5
+            return (many_numbers and len(self._words) <= 5) or (different > 100 and self._word_count < 9 * len(values))
         # A few numbers beside a frequent word are categories: 2, 3, 4 and '5 or more'.
         return many_numbers or self._word_count < max(5, len(values) / 5)
 
@@ -106,9 +113,21 @@ class Cells:
         values = np.frombuffer(self._numbers, self._dtype)
         if numeric:
             return Column(values)
-        codes = np.full(len(values), -1, np.int32)
-        for start, batch in self._word_batches:
-            codes[start : start + len(batch)] = batch
+        codes = self._word_codes()
         found, which = np.unique(values[codes < 0], return_inverse=True)
         codes[codes < 0] = len(self._words) + which
         return merged(codes, [*self._words, *map(spell, found)])
+
+    def has_many_words(self) -> bool:
+        """Whether the words are too many to be mistakes: five, and one cell in a hundred."""
+        return self._word_count >= max(5, len(self._numbers) // self._dtype.itemsize / 100)
+
+    def word_column(self) -> Column:
+        """The words of a numeric column as categories, with '' in place of every number."""
+        return merged(self._word_codes() + 1, ["", *self._words])
+
+    def _word_codes(self) -> np.ndarray:
+        codes = np.full(len(self._numbers) // self._dtype.itemsize, -1, np.int32)
+        for start, batch in self._word_batches:
+            codes[start : start + len(batch)] = batch
+        return codes

@@ -3,91 +3,178 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from objectives.data import leaks, limits
-from objectives.data.cache import text_hash
-from objectives.data.cells import Cells, words
+from objectives.data import groups, leaks, times
+from objectives.data.collect import Rows
 from objectives.data.columns import Column
 from objectives.data.declarations import Layout, layouts, recognise
-from objectives.data.labels import classify, tidy
+from objectives.data.labels import check_target, classify
 from objectives.data.locate import Sources
-from objectives.data.names import USUAL_TARGETS, Names, some
+from objectives.data.names import USUAL_TARGETS, Names, distinct, some
 from objectives.data.options import DataOptions
 from objectives.data.read import Part, parts
+from objectives.data.table import CleanTable
 from searchspaces.errors import UsageError
 
-_QUANTITY = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d_][^\d\s]{0,5}")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d_][^\d\s]{0,5}")
+_ID_REASON = "an id that repeats and fixes the label"
 
 
-@dataclass(frozen=True)
-class Table:
-    columns: dict[str, Column]
-    labels: Column
-    target: str
-    header: list[str]
-    """The first file's columns in its own order, dropped ones and the target included."""
-    training: int
-    """How many rows came from the training data. Those of a separate test file follow them."""
-    layout: Layout | None
-    dropped: dict[str, str]
-    notes: list[str]
-
-    def fingerprint(self, ordered: bool = False) -> str:
-        """A hash of the cleaned values, whatever the columns' names and, unless `ordered`, their order."""
-        classes = tuple(name.casefold() for name in self.labels.categories or ())
-        digests = [column.digest() for column in self.columns.values()]
-        digests = digests if ordered else sorted(digests)
-        return text_hash(digests, Column(self.labels.values, classes).digest(), self.training)
-
-    def problem(self, pooled: bool) -> str | None:
-        """Why nothing can be trained on this table, if that is so."""
-        present = np.flatnonzero(np.bincount(self.labels.values[: None if pooled else self.training]))
-        if len(present) < 2:
-            name = (self.labels.categories or ())[present[0]]
-            or_task = " or task=multiclass" if name == "attack" else ""
-            return (
-                f"The target {self.target!r} has only one class, {name!r}. "
-                f"Add rows of another class, or choose another target{or_task}."
-            )
-        if not self.columns:
-            reasons = some(f"{name} ({reason})" for name, reason in self.dropped.items()) or "nothing"
-            return f"No column is left to learn from, after dropping {reasons}. The option keep restores one."
-        return None
-
-
-def clean(sources: Sources, options: DataOptions) -> Table:
-    """Read the sources. The test file has no say in which columns are kept, or in what they hold."""
+def clean(sources: Sources, options: DataOptions) -> CleanTable:
+    """Read the sources. Only the training data has a say in which columns are kept, and in what they hold."""
     named = options.target if isinstance(options.target, str) else None
     expected = [named] if named else USUAL_TARGETS
-    remaining = parts(sources.train, [name for name in expected if not name.isdigit()])
+    remaining = parts(sources.train, [name for name in expected if not name.isdigit()], options.encoding)
     first = next(remaining)
-    layout, names = recognise(first.columns, layouts()), Names(first.columns)
-    target, task = _target(first, layout, named, options.task)
-    kept = {names.require(name, "column to keep") for name in options.keep}
-    dropped = {name: reason for name, reason in _known_drops(first, layout).items() if name not in kept}
-    dropped |= {names.require(name, "column to drop"): "on request" for name in options.drop}
-    if dropped.pop(target, None) == "on request":
-        raise UsageError(f"{target!r} is the target, so it cannot be in drop.")
+    cleaner = _Cleaner(first, named, options)
+    cleaner.read_training(chain([first], remaining))
+    cleaner.read_held_out(sources.validation)
+    validation = cleaner.rows.count - cleaner.training
+    cleaner.read_held_out(sources.test)
+    return cleaner.table(validation)
 
-    rows = _Rows([name for name in first.columns if name != target and name not in dropped], target, layout)
-    rows.read(chain([first], remaining))
-    training, numeric = rows.count, {name: cells.is_numeric() for name, cells in rows.cells.items()}
-    _check_labels(target, rows.labels())
-    dropped |= _suspects(rows.columns(numeric), kept, target, rows.labels(), task, layout)
-    rows.cells = {name: cells for name, cells in rows.cells.items() if name not in dropped}
-    rows.read(parts(sources.test, [name for name in [target, *rows.cells] if not name.isdigit()]))
 
-    columns = rows.columns(numeric)
-    strays = dict.fromkeys(word for name in columns if numeric[name] for word in rows.cells[name].strays()[:3])
-    labels, merged = classify(rows.labels(), training, task, layout)
-    dropped = {name: dropped[name] for name in first.columns if name in dropped}
-    notes = [*_account(dropped, rows.skipped, columns, strays), *merged]
-    return Table(columns, labels, target, first.columns, training, layout, dropped, notes)
+class _Cleaner:
+    """Decides what each column is for, first by the options and the layout, and then by the training rows."""
+
+    def __init__(self, first: Part, named: str | None, options: DataOptions) -> None:
+        self._first = first
+        self._options = options
+        self._layout = recognise(first.columns, layouts())
+        self._as_published = bool(self._layout and self._layout.as_published)
+        self._target, self._task = _target(first, self._layout, named, options.task)
+        names = Names(first.columns)
+        self._kept = {names.require(name, "column to keep") for name in options.keep}
+        self._group = options.group and names.require(options.group, "group column")
+        time = options.time and names.require(options.time, "time column")
+        dropped = _declared_drops(first, self._layout) | dict.fromkeys(
+            filter(None, [self._group, time]), "used to split"
+        )
+        self._dropped = {name: reason for name, reason in dropped.items() if name not in self._kept}
+        self._dropped |= {names.require(name, "column to drop"): "on request" for name in options.drop}
+        if self._dropped.pop(self._target, None) in ("on request", "used to split"):
+            raise UsageError(f"{self._target!r} is the target, so it cannot be in drop, group or time.")
+        wanted = [name for name in first.columns if name == self._group or name not in (*self._dropped, self._target)]
+        self.rows = Rows(wanted, self._target, time, self._layout)
+        self.training = 0
+        self._numeric: dict[str, bool] = {}
+        self._word_columns: dict[str, str] = {}
+        self._groups: np.ndarray | None = None
+        self._notes: list[str] = []
+
+    def read_training(self, tables: Iterable[Part]) -> None:
+        rows = self.rows
+        rows.read(tables, self._drop_early)
+        self.training = rows.count
+        self._numeric = {name: cells.is_numeric() for name, cells in rows.cells.items()}
+        labels = rows.labels()
+        check_target(self._target, labels, self._task)
+        classes = classify(labels, rows.count, self._task, self._layout, self._options.normal, self._target).labels
+        columns = self._columns(rows.cells)
+        judged = [name for name in columns if name not in self._kept and name not in self._dropped]
+        for name in judged:
+            reason = _useless(name, columns) or leaks.by_values(name, columns[name], self._target, (labels, classes))
+            if reason := reason or self._add_word_column(name):
+                self._dropped[name] = reason
+        if derived := _derived({name: columns[name] for name in judged if name not in self._dropped}, self._layout):
+            self._dropped[derived] = "derived from the label"
+        if not self._as_published:
+            ids = (None, "identifier", "address")
+            self._find_group({name: columns[name] for name in judged if self._dropped.get(name) in ids}, classes)
+        if self._group:
+            self._groups = rows.cells[self._group].column(numeric=False).values
+        is_pooled = self._options.split == "pooled"  # Only then are the test file's rows split too.
+        needed = {name for name in columns if name not in self._dropped or (is_pooled and name == self._group)}
+        rows.cells = {name: cells for name, cells in rows.cells.items() if name in needed}
+        rows.time = rows.time if is_pooled else None
+
+    def read_held_out(self, items: Iterable[Any]) -> None:
+        expected = [name for name in [self._target, *self.rows.cells] if not name.isdigit()]
+        self.rows.read(parts(items, expected, self._options.encoding))
+
+    def table(self, validation: int) -> CleanTable:
+        rows, options = self.rows, self._options
+        columns = self._columns(name for name in rows.cells if name not in self._dropped)
+        plain = [name for name in columns if self._numeric[name] and name not in self._word_columns.values()]
+        strays = dict.fromkeys(word for name in plain for word in rows.cells[name].strays()[:3])
+        dropped = {name: self._dropped[name] for name in self._first.columns if name in self._dropped}
+        notes = list(_account(dropped, rows.skipped, {name: columns[name] for name in plain}, strays))
+        word_columns = {name: source for name, source in self._word_columns.items() if source in columns}
+        columns |= {name: rows.cells[source].word_column() for name, source in word_columns.items()}
+        if word_columns:
+            notes.append(f"Numbers and words both occur in {some(word_columns.values())}. Each kind is a feature.")
+        if self._group in rows.cells:
+            self._groups = rows.cells[self._group].column(numeric=False).values
+        classes = classify(rows.labels(), self.training, self._task, self._layout, options.normal, self._target)
+        ranks = None
+        if options.time:
+            ranks = times.in_order(options.time, pl.concat(_one_type(rows.times)), self._first.decimal)
+        return CleanTable(
+            columns=columns,
+            labels=classes.labels,
+            normal=classes.normal,
+            target=self._target,
+            header=self._first.columns,
+            training=self.training,
+            validation=validation,
+            groups=self._groups,
+            times=ranks,
+            word_columns=word_columns,
+            layout=self._layout,
+            dropped=dropped,
+            notes=[*classes.notes, *self._notes, *rows.notes, *notes],
+        )
+
+    def _columns(self, names: Iterable[str]) -> dict[str, Column]:
+        return {name: self.rows.cells[name].column(self._numeric[name]) for name in names}
+
+    def _drop_early(self) -> None:
+        """Stops collecting text that the first rows show to be a time or a row's own identifier, as that is slow."""
+        for name, cells in list(self.rows.cells.items()):
+            if name not in self._kept and name != self._group and len(cells.strays()) > 0.8 * self.rows.count:
+                column = cells.column(numeric=False)
+                if reason := leaks.identifies(name, column):
+                    self._dropped[name] = reason
+                    del self.rows.cells[name]
+
+    def _add_word_column(self, name: str) -> str | None:
+        """Makes a feature of the words among a column's numbers, or gives the reason that they show to drop it."""
+        cells = self.rows.cells[name]
+        if self._as_published or not self._numeric[name] or not cells.has_many_words():
+            return None
+        if reason := leaks.identifies("", cells.word_column()):
+            return reason
+        self._word_columns[distinct([*self._first.columns, f"{name} (words)"])[-1]] = name
+        return None
+
+    def _find_group(self, columns: Mapping[str, Column], classes: Column) -> None:
+        """Drops the ids that fix the label, and splits by one of them unless the options say how to split."""
+        ids = groups.find_ids(columns, classes.values)
+        usable = [name for name, codes in ids.items() if groups.can_split(codes, classes.values)]
+        for name in ids:
+            if name in usable or groups.names_an_id(name):
+                self._dropped.setdefault(name, _ID_REASON)
+        if usable and not self._group and not self._options.time:
+            self._group = usable[0]
+            self._notes.append(
+                f"Rows with the same {self._group} stay on one side of the split, as it fixes their label. "
+                "If it is a feature, name it in keep."
+            )
+        elif not self._group and (ignored := [name for name in ids if name in self._dropped]):
+            self._notes.append(
+                f"{ignored[0]} fixes the label, and its rows can be on both sides of the split. "
+                f"To score on unseen ones, set group={ignored[0]}."
+            )
+
+
+def _one_type(batches: list[pl.Series]) -> list[pl.Series]:
+    is_uniform = len({batch.dtype for batch in batches}) == 1
+    return batches if is_uniform else [batch.cast(pl.String) for batch in batches]
 
 
 def _target(part: Part, layout: Layout | None, named: str | None, task: str | None) -> tuple[str, str | None]:
@@ -109,108 +196,27 @@ def _target(part: Part, layout: Layout | None, named: str | None, task: str | No
     return target, task
 
 
-def _known_drops(part: Part, layout: Layout | None) -> dict[str, str]:
-    """The columns that go by their name alone, with the reasons."""
-    dropped = {name: reason for name in part.columns if (reason := leaks.by_name(name))}
-    if layout:
-        names = Names(part.columns)
-        for reason, declared in (
-            ("identifier", layout.identifiers),
-            ("derived from the label", layout.derived),
-            ("another label", layout.binary + layout.multiclass),
-        ):
-            dropped |= dict.fromkeys(filter(None, map(names.find, declared)), reason)
+def _declared_drops(part: Part, layout: Layout | None) -> dict[str, str]:
+    """The columns that the layout says to drop, with the reasons."""
+    if not layout:
+        return {}
+    names, dropped = Names(part.columns), {}
+    for reason, declared in (
+        ("identifier", layout.identifiers),
+        ("derived from the label", layout.derived),
+        ("another label", layout.binary + layout.multiclass),
+    ):
+        dropped |= dict.fromkeys(filter(None, map(names.find, declared)), reason)
     return dropped
 
 
-def find_columns(part: Part, wanted: Iterable[str]) -> dict[str, str]:
-    """The part's own spelling of each of the `wanted` names."""
-    names = Names(part.columns)
-    found = {name: names.find(name) or "" for name in wanted}
-    if absent := [repr(name) for name, theirs in found.items() if not theirs]:
-        raise UsageError(
-            f"Column {some(absent)} is missing from {part.name}, which has {some(part.columns)}. "
-            "Every file needs the columns that are trained on."
-        )
-    return found
-
-
-class _Rows:
-    """Collects the features and labels of the rows that have a label, and counts the others."""
-
-    def __init__(self, features: list[str], target: str, layout: Layout | None):
-        self.cells = {name: Cells() for name in features}
-        self.count = 0
-        self.skipped: Counter[str] = Counter()
-        self._target, self._layout = target, layout
-        self._classes: Mapping[str, str] | None = None
-        if layout:  # A blank means normal among attacks' names, but not in a column of 0 and 1.
-            self._classes = layout.classes if Names([target]).find(*layout.multiclass) else {}
-        self._spellings = {"": -1}
-        self._labels: list[np.ndarray] = []
-
-    def read(self, tables: Iterable[Part]) -> None:
-        before, names = self.count, []
-        for part in tables:
-            label, found = self._label_column(part), find_columns(part, self.cells)
-            for batch in part.batches([label], False):
-                labelled = self._add_labels(batch[label])
-                limits.check_shape(part.name, self.count, len(found))
-                batch = batch if labelled.all() else batch.filter(labelled)
-                for name, theirs in found.items():
-                    self.cells[name].add(batch[theirs], part.decimal)
-            self.skipped += part.skipped
-            names.append(part.name)
-        if names and self.count == before:
-            cause = f"no rows with a value in {self._target!r}" if self.skipped["unlabelled"] else "no rows"
-            raise UsageError(f"There are {cause} in {some(names, 3)}.")
-
-    def columns(self, numeric: Mapping[str, bool]) -> dict[str, Column]:
-        return {name: cells.column(numeric[name]) for name, cells in self.cells.items()}
-
-    def labels(self) -> Column:
-        return Column(np.concatenate(self._labels), tuple(self._spellings)[1:])
-
-    def _label_column(self, part: Part) -> str:
-        """Files of one layout may name their label differently: 'label' in one, 'class' in the next."""
-        layout, target = self._layout, self._target
-        aliases = layout.binary if layout and layout.binary == layout.multiclass else ()
-        return part.target or Names(part.columns).find(target, *aliases) or find_columns(part, [target])[target]
-
-    def _add_labels(self, cells: pl.Series) -> np.ndarray:
-        """Keep the labels, and return which rows have one."""
-        text, which = words(cells)
-        known = self._spellings
-        codes = np.array([known.setdefault(tidy(word, self._classes), len(known) - 1) for word in text], np.int32)
-        limits.check(f"The target {self._target!r}", len(known) - 1, "classes", "Choose a column of labels.")
-        labelled = (codes >= 0)[which]
-        self._labels.append(codes[which][labelled])
-        self.count += len(self._labels[-1])
-        self.skipped += Counter(unlabelled=len(labelled) - len(self._labels[-1]))
-        return labelled
-
-
-def _suspects(
-    columns: Mapping[str, Column], kept: set[str], target: str, labels: Column, task: str | None, layout: Layout | None
-) -> dict[str, str]:
-    """The columns that go because of what they hold, with the reasons."""
-    labelings = (labels, classify(labels, len(labels.values), task, layout)[0])
-    reasons = {
-        name: _useless(name, columns) or leaks.by_values(name, column, target, labelings)
-        for name, column in columns.items()
-        if name not in kept
-    }
-    return {name: reason for name, reason in reasons.items() if reason}
-
-
-def _check_labels(target: str, labels: Column) -> None:
-    found, rows = labels.categories or (), len(labels.values)
-    fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d+", label)) for label in found)
-    if len(found) > max(leaks.EVIDENCE, 0.8 * rows) or fractions > leaks.EVIDENCE:
-        raise UsageError(
-            f"The target {target!r} has {len(found):,} different values in {rows:,} rows ({some(found, 3)}), "
-            "so it is a measurement or an id. Choose a column of class labels."
-        )
+def _derived(columns: Mapping[str, Column], layout: Layout | None) -> str | None:
+    """A column beyond the layout's features whose values are those of its derived column, whatever its name."""
+    if not layout or not layout.derived_range or len(columns) <= len(layout.header) - 2:
+        return None
+    known, allowed = Names(layout.header), np.r_[layout.derived_range[0] : layout.derived_range[1] + 1]
+    others = (name for name in reversed(list(columns)) if not known.find(name) and columns[name].categories is None)
+    return next((name for name in others if np.isin(columns[name].values, allowed).mean() > 0.99), None)
 
 
 def _useless(name: str, columns: Mapping[str, Column]) -> str | None:
@@ -220,7 +226,7 @@ def _useless(name: str, columns: Mapping[str, Column]) -> str | None:
         return f"repeat of {original}"
     if column.categories is None:
         return "empty" if np.isnan(column.values[0]) and np.isnan(column.values).all() else None
-    quantities = [word for word in column.categories[:200] if _QUANTITY.fullmatch(word)]
+    quantities = [word for word in column.categories[:200] if _WITH_UNIT.fullmatch(word)]
     if len(quantities) > max(leaks.EVIDENCE, 0.9 * len(column.categories[:200])):
         raise UsageError(
             f"Column {name!r} holds numbers with units, such as {quantities[0]!r}. "
@@ -230,19 +236,16 @@ def _useless(name: str, columns: Mapping[str, Column]) -> str | None:
 
 
 def _account(
-    dropped: Mapping[str, str], skipped: Counter[str], columns: Mapping[str, Column], strays: Iterable[str]
+    dropped: Mapping[str, str], skipped: Counter[str], numeric: Mapping[str, Column], strays: Iterable[str]
 ) -> Iterator[str]:
     for reason in dict.fromkeys(dropped.values()):
         yield f"Dropped {some((name for name in dropped if dropped[name] == reason), 12)}: {reason}."
     if skipped:
         yield f"Skipped rows: {', '.join(f'{count:,} {kind}' for kind, count in sorted(skipped.items()))}."
-    numeric = {name: column.values for name, column in columns.items() if column.categories is None}
-    gaps = +Counter({name: int(np.count_nonzero(np.isnan(values))) for name, values in numeric.items()})
+    gaps = +Counter({name: int(np.count_nonzero(np.isnan(column.values))) for name, column in numeric.items()})
     if gaps:
         examples = some((repr(word[:20]) for word in strays), 4)
         yield (
             f"Imputed {gaps.total():,} missing or unreadable numbers{examples and f' ({examples})'}: "
             f"{some((f'{count:,} in {name}' for name, count in gaps.most_common()), 4)}."
         )
-    if garbled := [name for name, column in columns.items() if "\ufffd" in "".join(column.categories or ())]:
-        yield f"Replaced bytes that are not UTF-8 in {some(garbled)}."

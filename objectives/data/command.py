@@ -41,7 +41,8 @@ def inspect(options: "DataOptions") -> dict[str, Any]:
     from objectives.data.clean import clean
     from objectives.data.columns import row_hashes
     from objectives.data.locate import locate
-    from objectives.data.split import divide, first_rows, originals
+    from objectives.data.repeats import first_rows, originals
+    from objectives.data.split import divide
 
     sources = locate(options)
     table = clean(sources, options)
@@ -49,20 +50,20 @@ def inspect(options: "DataOptions") -> dict[str, Any]:
     hashes = row_hashes(table.columns.values(), len(labels))
     duplicates = len(labels) - len(originals(first_rows(hashes), labels))
     try:
-        problem = table.problem(pooled=options.split == "pooled")
-        split = [problem] if problem else divide(hashes, labels, table.training, options).notes
+        split = divide(table, options, 0 if options.split_seed == "run" else options.split_seed).notes
     except UsageError as error:
         split = [str(error)]
     return {
         "layout": table.layout and table.layout.name,
         "target": table.target,
         "rows": len(labels),
-        "test_file_rows": len(labels) - table.training,
+        "test_file_rows": len(labels) - table.training - table.validation,
         "duplicate_rows": duplicates,
         "duplicate_share": duplicates / len(labels),
         "features": len(table.columns),
         "categorical": [name for name, column in table.columns.items() if column.categories],
         "classes": dict(zip(table.labels.categories or (), np.bincount(labels).tolist(), strict=True)),
+        "normal": table.normal,
         "dropped": table.dropped,
         "fingerprint": table.fingerprint(),
         "notes": [*sources.notes, *split, *table.notes],

@@ -32,6 +32,11 @@ class Layout:
     identifiers: tuple[str, ...] = ()
     derived: tuple[str, ...] = ()
     """Columns that were worked out from the label."""
+    derived_range: tuple[int, int] | None = None
+    """The whole numbers that such a column holds, by which one more column than the `header`'s features is known."""
+    as_published: bool = False
+    """Whether the defaults are those of the data set's papers: each distinct row counts once, words among numbers
+    are missing, and there are no groups or folds."""
     classes: Mapping[str, str] = field(default_factory=dict)
     """The class of a label, which is looked up in lower case and without a final dot."""
     sums: Mapping[str, tuple[str, str]] = field(default_factory=dict)

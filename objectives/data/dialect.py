@@ -48,7 +48,7 @@ def sniff(name: str, head: str, expected: Collection[str]) -> Dialect:
         raise UsageError(f"{name} has no rows.")
     if not regularity[separator] or re.match(r"\s*(\{\s*\"|\[\s*[{\[]|<[?!a-z])", head):
         raise UsageError(f"{name} is not a table of two or more columns. Use CSV, TSV, ARFF or Parquet.")
-    header, start = _header(rows, {key(name) for name in expected})
+    header, start = find_header(rows, {key(name) for name in expected})
     data = [row for line, row in rows.items() if line >= start]
     width = _usual_width(data or [header or []])
     if header and len(header) == width - 1 and any(row[-1] for row in data if len(row) == width):
@@ -95,7 +95,7 @@ def _fit(row: list[str], width: int) -> list[str]:
     return row[:width] + [""] * (width - len(row))
 
 
-def _header(rows: dict[int, list[str]], expected: set[str]) -> tuple[list[str] | None, int]:
+def find_header(rows: dict[int, list[str]], expected: set[str]) -> tuple[list[str] | None, int]:
     """The header, if there is one, and the line at which the data starts."""
     width = _usual_width(rows.values())
     filled = {line: sum(map(bool, row)) for line, row in rows.items()}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -63,6 +63,10 @@ class Feature:
 class Encoder:
     recipe: Recipe
     features: list[Feature]
+    word_columns: dict[str, str] = field(default_factory=dict)
+    """The columns that hold the words of a column of numbers and words, each with that column's name."""
+    hexadecimal: bool = True
+    """Whether a cell such as 0x1f is a number. For a model of format 1 it is a word."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON."""
@@ -70,7 +74,13 @@ class Encoder:
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Encoder":
-        return cls(saved["recipe"], [Feature(**feature) for feature in saved["features"]])
+        features = [Feature(**feature) for feature in saved["features"]]
+        return cls(saved["recipe"], features, dict(saved.get("word_columns", {})), saved.get("hexadecimal", False))
+
+    def with_word_columns(self, word_columns: Mapping[str, str]) -> "Encoder":
+        """This encoder, with those of a table's `word_columns` that it reads."""
+        read = self.inputs()
+        return replace(self, word_columns={name: source for name, source in word_columns.items() if name in read})
 
     def inputs(self) -> dict[str, bool]:
         """The columns that are read, and whether each is numeric."""

@@ -3,15 +3,29 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from objectives.data.columns import Column
 from objectives.data.declarations import Layout
-from objectives.data.names import some
-from searchspaces.errors import UsageError
+from objectives.data.names import names_a_quantity, some
+from objectives.data.normal import by_name, by_share, is_normal
+from searchspaces.errors import UsageError, unknown
 
-NORMAL = ("normal", "benign")
+MAYBE_MISSING = frozenset({"na", "n/a", "null", "nat"})
+"""Spellings of a missing value that can also name a class."""
+NOT_CLASSES = "The built-in models predict classes. To predict a number, tune a regressor with hpo.SearchCV."
+MOST_NUMBERS = 20
+"""A target with more different numbers than this may be a measurement."""
+
+
+@dataclass(frozen=True)
+class Classes:
+    labels: Column
+    normal: str | None
+    """The class that is not an attack, if that is known. It is the first class."""
+    notes: list[str]
 
 
 def tidy(label: str, classes: Mapping[str, str] | None) -> str:
@@ -24,41 +38,112 @@ def tidy(label: str, classes: Mapping[str, str] | None) -> str:
     return classes.get(label.lower(), "" if label == "-" else label)
 
 
-def is_normal(name: str) -> bool:
-    return name.lower().removesuffix(".") in NORMAL
+def is_missing(label: str, counts: Mapping[str, int]) -> bool:
+    """Whether `label`, one of `MAYBE_MISSING`, stands for no label. `counts` are the rows of every label.
+
+    Among numbers, or beside a complete pair such as yes and no, it does. Among codes such as EU it is a class,
+    and among other words it is one if it is too frequent for a gap.
+    """
+    others = [name for name in counts if name.lower() not in MAYBE_MISSING]
+    if all(map(_is_number, others)):
+        return True
+    is_code = len(label) == 2 and all(len(name) <= 2 or (name.isupper() and len(name) <= 5) for name in others)
+    if len(others) == 2 and by_name(others, "", both=True):
+        return True
+    return not is_code and counts[label] < 0.05 * sum(counts.values())
 
 
-def classify(labels: Column, training: int, task: str | None, layout: Layout | None) -> tuple[Column, list[str]]:
-    """The classes of `labels`, normal first and then sorted, with notes on what was merged.
+def check_target(target: str, labels: Column, task: str | None) -> None:
+    """Raises if the labels are measurements or ids. With task=multiclass, whole numbers are taken for classes."""
+    found, rows = labels.categories or (), len(labels.values)
+    values = np.sort([float(label.replace(",", ".")) for label in found if _is_number(label)])
+    surely = len(found) > max(MOST_NUMBERS, 0.8 * rows) or np.count_nonzero(values % 1) > MOST_NUMBERS
+    if names_a_quantity(target):
+        likely = len(values) > MOST_NUMBERS / 2
+    else:
+        likely = len(values) > MOST_NUMBERS and not _numbered_classes(target, values, np.bincount(labels.values))
+    if surely or (likely and task != "multiclass"):
+        override = "" if surely else " If these numbers do name classes, set task=multiclass."
+        raise UsageError(
+            f"The target {target!r} has {len(found):,} different values in {rows:,} rows ({some(found, 3)}), "
+            f"so it is a measurement or an id. {NOT_CLASSES}{override}"
+        )
 
-    Only the first `training` rows decide how a class is spelled.
+
+def _numbered_classes(target: str, values: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the sorted `values` count up from 0 or 1, and have a label's name or about equal `counts`."""
+    if values[0] not in (0, 1) or (np.diff(values) != 1).any():
+        return False
+    rare, common = np.quantile(counts, [0.1, 0.9])
+    is_even = rare >= (0.5 if len(values) <= 50 else 0.9) * common
+    return bool(is_even or re.search(r"label|class|categor", target, re.IGNORECASE))
+
+
+def classify(
+    labels: Column, training: int, task: str | None, layout: Layout | None, given: str | None, target: str
+) -> Classes:
+    """The classes of `labels`: the normal one first, and the others sorted. `given` is the option `normal`.
+
+    Only the first `training` rows decide how a class is spelled, and which is the normal one.
     """
     spellings = labels.categories or ()
     counts = Counter(dict(zip(spellings, np.bincount(labels.values[:training], minlength=len(spellings)), strict=True)))
     usual: dict[str, str] = {}
     # 'Normal', 'normal' and 'normal.' are one class; 'a' and 'A', or 'Aa' and 'aa', are two.
-    names = {
-        name: usual.setdefault(name.casefold().removesuffix(".") if len(name) > 2 else name, name)
-        for name, _ in counts.most_common()
-    }
+    names = {name: usual.setdefault(_plain(name) if len(name) > 2 else name, name) for name, _ in counts.most_common()}
     merged = [f"{name!r} as {to!r}" for name, to in names.items() if name != to]
-    seen = {to for name, to in names.items() if counts[name]}
-    if task == "binary":
-        # In an intrusion set, 1 is an attack; which of 0, 1, 2... is normal cannot be told.
-        flags = layout and {name for name in seen if name.isdigit()} <= {"0", "1"}
-        if flags or any(map(is_normal, seen)):
-            negative = ("0", "false") if flags else ()
-            names = {name: "normal" if is_normal(name) or name.lower() in negative else "attack" for name in names}
-        elif len(seen) > 2:
-            raise UsageError(
-                f"task=binary needs two classes, or one called normal or benign, but there are {len(seen)}: "
-                f"{some(sorted(seen))}. Use task=multiclass."
-            )
-    classes = sorted(set(names.values()), key=_order)
+    notes = [f"Read the labels {some(merged)}."] if merged else []
+    seen: Counter[str] = Counter()
+    for name, count in (+counts).items():
+        seen[names[name]] += int(count)
+
+    # In an intrusion set, 1 is an attack; which of 0, 1, 2... is normal cannot be told.
+    flags = bool(layout) and {name for name in seen if name.isdigit()} <= {"0", "1"}
+    normal, why = _normal(seen, given, target, layout)
+    if flags and not normal:
+        normal = next((name for name in seen if name.lower() in ("0", "false")), None)
+    renamed = task == "binary" and bool(flags or (normal and (is_normal(normal) or len(usual) > 2)))
+    if renamed:
+        harmless = {normal} if given else {normal, *filter(is_normal, names.values())}
+        names = {name: "normal" if to in harmless else "attack" for name, to in names.items()}
+    elif task == "binary" and len(seen) > 2:
+        raise UsageError(
+            f"task=binary needs two classes or a normal one, but there are {len(seen)}: {some(sorted(seen))}. "
+            "Name the class that is not an attack with normal=NAME, or use task=multiclass."
+        )
+    if normal and (given or not layout):
+        notes.append(f"The normal class is {normal!r}, {why}. Every other class counts as an attack.")
+    elif not normal and len(seen) == 2 and not renamed:
+        notes.append("Neither class is known to be normal. For a detection rate, name one with the option normal.")
+    normal = normal and names[normal]
+    classes = sorted(set(names.values()), key=lambda name: (name != normal, class_order(name)))
     codes = np.array([classes.index(names[name]) for name in spellings], np.int32)
-    return Column(codes[labels.values], tuple(classes)), [f"Read the labels {some(merged)}."] * bool(merged)
+    return Classes(Column(codes[labels.values], tuple(classes)), normal, notes)
 
 
-def _order(name: str) -> tuple[bool, float, str, str]:
+def class_order(name: str) -> tuple[bool, float, str, str]:
     number = float(name) if re.fullmatch(r"-?\d+(\.\d+)?", name) else np.inf
     return not is_normal(name), number, name.casefold(), name
+
+
+def _normal(seen: Counter[str], given: str | None, target: str, layout: Layout | None) -> tuple[str | None, str]:
+    """The class that is not an attack, and how that is known."""
+    if given is not None:
+        wanted = tidy(given, None)
+        matches = [name for name in seen if _plain(name) == _plain(wanted)]
+        if not matches:
+            raise unknown("normal class", given, seen)
+        return wanted if wanted in seen else matches[0], "as the option normal says"
+    if named := by_name(sorted(seen, key=class_order), target):
+        return named, "by the names"
+    if not layout and (largest := by_share(seen)):
+        return largest, f"as it has {seen[largest] / seen.total():.0%} of the rows (the option normal names another)"
+    return None, ""
+
+
+def _plain(name: str) -> str:
+    return name.casefold().removesuffix(".")
+
+
+def _is_number(label: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(\d+|\d*[.,]\d+)", label))

@@ -5,81 +5,96 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from objectives.data.clocks import is_time_text, tells_time
 from objectives.data.columns import Column
-from objectives.data.labels import is_normal
-from objectives.data.names import key
+from objectives.data.names import key, names_a_quantity
+from objectives.data.normal import is_normal
 
 EVIDENCE = 20
 """With fewer rows than this, any column may look like an id or like the label by chance."""
 
-_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
-_FLOW_FIELD = re.compile(
-    r"(l4|ipv[46]|ip|tcp|udp)?(src|source|dst|dest|destination)(ip|addr|address|mac|port)(addr|address)?"
-    r"|[sd]port|id(orig|resp)[hp]|flowid|timestamp"
-)
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|level_0")
+_END = r"(l4|ipv[46]|ip|tcp|udp)?(src|source|dst|dest|destination)"
+_PORT_NAME = re.compile(rf"{_END}port|[sd]port|id(orig|resp)p")
+_HOST_NAME = re.compile(rf"{_END}(ip|addr|address|mac)(addr|address)?|id(orig|resp)h|flowid")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])u{0,2}id|^(row|record)?[\W_]?(id|idx|index|no\.?|nr|number|row|#))$|[a-z]I[dD]$")
-_TIME_NAME = re.compile(r"time|date|seen|^ts|^(start|end|first|last)$")
-# The years 1990 to 2060 as a spreadsheet's days, and as Unix seconds down to nanoseconds.
-_TIME_RANGES = [(32_874, 58_440), *((6.3e8 * unit, 2.9e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]
 _LABEL_NAME = re.compile(r"label|class|target|attack|categor|family|verdict|malicious|threat|outcome")
 _ADDRESS = re.compile(r"(\d{1,3}\.){3}\d{1,3}(:\d+)?|([0-9a-f]{0,4}:){5,7}[0-9a-f]{0,4}|[0-9a-f:]*::[0-9a-f:]*", re.I)
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = re.compile(
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}|\d\d?:\d\d:\d\d(\.\d+)?)(,?[ T].*)?",
-    re.I,
-)
 
 
-def by_name(name: str) -> str | None:
-    """Why a column called `name` is no feature in any table, if it is not."""
-    if _INDEX.fullmatch(name):
-        return "row id"
-    return "identifier" if _FLOW_FIELD.fullmatch(key(name)) else None
+def names_an_identifier(name: str) -> bool:
+    """Whether `name` is that of a port, a host or a flow. Its values must still bear that out."""
+    return bool(_PORT_NAME.fullmatch(key(name)) or _HOST_NAME.fullmatch(key(name)))
+
+
+def identifies(name: str, column: Column) -> str | None:
+    """Why `column` only tells where or when a row was recorded, if it does. A table's first rows show that."""
+    if names_an_identifier(name) and _holds_identifiers(name, column):
+        return "identifier"
+    if column.categories is None:
+        return "timestamp" if tells_time(name, column.values) else None
+    sample = [word for word in column.categories[:200] if not re.fullmatch(r"-?\d*\.?\d*", word)]
+    for reason, matches in (("address", _ADDRESS.fullmatch), ("timestamp", is_time_text)):
+        if sum(bool(matches(word)) for word in sample) > 0.8 * len(sample):
+            return reason
+    return None
 
 
 def by_values(name: str, column: Column, target: str, labelings: Iterable[Column]) -> str | None:
     """Why `column` is no feature, if it is not. `labelings` are the labels as written and as classes."""
-    if column.categories is None:
-        reason = "timestamp" if _tells_time(name, column.values) else None
-        reason = reason or ("row id" if _counts_rows(name, column.values) else None)
-    else:
-        reason = _identifies(column.categories, len(column.values))
-    if reason is None and any(_copies_label(name, column, target, labels) for labels in labelings):
+    if reason := identifies(name, column):
+        return reason
+    if column.categories is None and _counts_rows(name, column.values):
+        return "row id"
+    if column.categories and len(column.categories) >= max(EVIDENCE, 0.8 * len(column.values)):
+        return "row id or free text"
+    if any(_copies_label(name, column, target, labels) for labels in labelings):
         return "copy of the label"
-    return reason
+    return None
 
 
-def _tells_time(name: str, values: np.ndarray) -> bool:
-    if not _TIME_NAME.search(key(name)):
+def _holds_identifiers(name: str, column: Column) -> bool:
+    if column.categories is not None:  # Golf is no port, and Rotterdam no address.
+        sample = column.categories[:200]
+        return 2 * sum(bool(re.search(r"\d", word)) for word in sample) > len(sample)
+    values = column.values[~np.isnan(column.values)]
+    if not len(values) or (values % 1).any():
         return False
-    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
-    return any(start <= least <= most <= end for start, end in _TIME_RANGES)
+    # Small numbers under the name sport are codes for sports.
+    return bool(values.max() > EVIDENCE) if key(name) == "sport" else True
 
 
 def _counts_rows(name: str, values: np.ndarray) -> bool:
-    named = bool(_ID_NAME.search(name))
+    """Whether `values` number the rows, even with gaps, restarts or a shuffle."""
     head = values[:1000][~np.isnan(values[:1000])]
-    if not len(head) or (head % 1).any() or len(np.unique(head)) < len(head) / 4:
+    if not len(head) or (head % 1).any():
         return False
-    values = values[~np.isnan(values)]
+    if _SAVED_INDEX.fullmatch(name):
+        return True
+    if len(np.unique(head)) < len(head) / 4:
+        return False
+    values = values[~np.isnan(values)].astype(np.float64)
     steps = np.diff(values)
+    if _ID_NAME.search(name):
+        return len(np.unique(values)) > len(values) / 2 or np.mean(steps > 0) > 0.9
+    if names_a_quantity(name):
+        return False
     if np.count_nonzero(steps == 1) > 0.95 * len(steps) >= EVIDENCE / 2:
         return True
-    if named:
-        return len(np.unique(values)) > len(values) / 2
     if len(values) < EVIDENCE:
         return False
-    dense = np.ptp(values) < 2 * len(values)
-    return bool((steps > 0).all() or (steps < 0).all() or (dense and len(np.unique(values)) > 0.98 * len(values)))
-
-
-def _identifies(categories: tuple[str, ...], rows: int) -> str | None:
-    sample = [category for category in categories[:200] if category not in ("", "-")]
-    for reason, pattern in (("address", _ADDRESS), ("timestamp", _TIME)):
-        if sum(bool(pattern.fullmatch(category)) for category in sample) > 0.8 * len(sample):
-            return reason
-    return "row id or free text" if len(categories) >= max(EVIDENCE, 0.8 * rows) else None
+    # A measurement would repeat this many values by chance. An index, whatever was filtered from it, repeats none.
+    span = np.ptp(values) + 1
+    chance_repeats = len(values) + span * np.expm1(-len(values) / span)
+    is_ordered = max(np.mean(steps > 0), np.mean(steps < 0)) > 0.98
+    starts_at_zero = 0 <= values.min() < 10 * span / len(values)
+    if not is_ordered and (chance_repeats < 10 or len(np.unique(head)) < 0.9 * len(head)):
+        return False
+    if is_ordered and starts_at_zero and steps.all():
+        return True
+    repeats = len(values) - len(np.unique(values))
+    is_steady = is_ordered and np.mean(steps == steps[0]) > 0.95
+    return bool(is_steady or (chance_repeats >= 5 and repeats <= 0.1 * chance_repeats))
 
 
 def _copies_label(name: str, column: Column, target: str, labels: Column) -> bool:

@@ -1,7 +1,7 @@
-"""From the options `data` and `test_data` to files, or to tables in memory."""
+"""From the options `data`, `validation_data` and `test_data` to files, or to tables in memory."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from searchspaces.cache import cache_folder
 from searchspaces.errors import UsageError
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".arff", ".parquet", ".pq", ".gz", ".bz2", ".xz", ".zip"}
-PLAIN_SUFFIXES = {".txt", ".data", ".log"}
+PLAIN_SUFFIXES = {".txt", ".data", ".log", ".labeled"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Sources:
     train: list[Any]
     test: list[Any]
     notes: tuple[str, ...] = ()
+    validation: list[Any] = field(default_factory=list)
 
 
 def locate(options: DataOptions) -> Sources:
@@ -38,7 +39,7 @@ def locate(options: DataOptions) -> Sources:
     if options.test_data is not None:
         if options.split == "random":
             raise UsageError("split=random would ignore test_data. Leave one out, or use split=pooled.")
-        sources = _in_order(Sources(sources.train, items(options.test_data)))
+        sources = _in_order(Sources(sources.train, _held_out(options.test_data)))
     if wants_test and not sources.test:
         raise UsageError(
             f"split={options.split} needs a training file and a test file, and there is only one. "
@@ -46,7 +47,9 @@ def locate(options: DataOptions) -> Sources:
         )
     if options.split == "random":
         sources = replace(sources, test=[])
-    files = [item for item in sources.train + sources.test if isinstance(item, Path)]
+    if options.validation_data is not None:
+        sources = replace(sources, validation=_held_out(options.validation_data))
+    files = [item for item in sources.train + sources.validation + sources.test if isinstance(item, Path)]
     limits.check("The data", sum(path.stat().st_size for path in files), "bytes")
     return sources
 
@@ -66,10 +69,11 @@ def items(data: Any) -> list[Any]:
             f"There is no file, folder or data set {str(data)!r}. {hint}The data sets are {some(names, 20)}."
         )
     files = _matching(path, ("*",))
-    for suffixes in (TABLE_SUFFIXES, PLAIN_SUFFIXES):  # Beside CSV files, a .txt is a README.
+    # Beside CSV files, a .txt is a README, and a workbook is their source or their description.
+    for suffixes in (TABLE_SUFFIXES, {".xlsx"}, PLAIN_SUFFIXES):
         if tables := [file for file in files if file.suffix.lower() in suffixes]:
             return tables
-    raise UsageError(f"The folder {path} holds no CSV, TSV, ARFF or Parquet file. Name the file itself.")
+    raise UsageError(f"The folder {path} holds no CSV, TSV, ARFF, Parquet or Excel file. Name the file itself.")
 
 
 def named(name: str, dataset: Dataset, wants_test: bool) -> Sources:
@@ -107,6 +111,12 @@ def _sources(data: Any, wants_test: bool) -> Sources:
         if path.is_dir() and dataset.test and (sources := _in_folder(path, dataset)).train:
             return sources
     return Sources(items(data), [])
+
+
+def _held_out(data: Any) -> list[Any]:
+    """The rows of `test_data` or `validation_data`. A data set gives its test file, or all of it if it has none."""
+    sources = _sources(data, wants_test=True)
+    return sources.test or sources.train
 
 
 def _in_folder(folder: Path, dataset: Dataset) -> Sources:

@@ -7,11 +7,26 @@ from collections.abc import Iterable
 from searchspaces.errors import unknown
 
 USUAL_TARGETS = ("label", "class", "target", "labels")
+_QUANTITY = re.compile(
+    r"(price|cost|amount|salary|wage|income|revenue|sale|profit|balance|budget|fee|fare|rent|payment|loan|total|usd|eur"
+    r"|age|size|length|len|width|height|weight|mass|area|volume|distance|mileage|depth|population|count|quantity"
+    r"|byte|score|rate|speed|temperature|pressure|voltage|duration|latency|delay|interval|preis|prix|precio)s?"
+)
 
 
 def key(name: str) -> str:
     """What all spellings of `name` share: ' Flow Bytes/s' and 'flow_bytes_s' have one key."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def tokens(name: str) -> list[str]:
+    """The words of `name` in lower case: 'lastSeen_ms2' has last, seen and ms."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def names_a_quantity(name: str) -> bool:
+    """Whether `name` is that of something measured, such as a price, a size or a duration."""
+    return any(map(_QUANTITY.fullmatch, tokens(name)))
 
 
 class Names:

@@ -13,7 +13,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -21,11 +21,12 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from objectives.data import limits
+from objectives.data import decode, limits
 from objectives.data.declarations import Layout, header_for, layouts
 from objectives.data.dialect import Dialect, sniff
 from objectives.data.locate import PLAIN_SUFFIXES, TABLE_SUFFIXES
 from objectives.data.names import distinct
+from objectives.data.workbook import read_workbook
 from searchspaces.errors import UsageError
 
 BLOCK_BYTES = 2**23
@@ -35,6 +36,8 @@ _DECOMPRESS: dict[bytes, Callable[..., Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+# IoT-23 adds its labels to Zeek's logs with three spaces in place of a tab, and tables made from them keep that.
+_SPACED_FIELDS = re.compile(rb"(?m)^#fields(\t).*\S   \S|([,;\t])tunnel_parents   label")
 _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError)
 
 
@@ -53,10 +56,15 @@ class Part:
     """The column that the format keeps for the label."""
     skipped: Counter[str] = field(default_factory=Counter)
     """Rows that hold no data, by kind; complete once the batches have been read."""
+    notes: list[str] = field(default_factory=list)
+    """What was guessed in reading; complete once the batches have been read."""
 
 
-def parts(items: Iterable[Any], expected: Collection[str] = ()) -> Iterator[Part]:
-    """The tables in `items`: paths, DataFrames, arrays or `(x, y)`. `expected` names mark a header row."""
+def parts(items: Iterable[Any], expected: Collection[str] = (), encoding: str | None = None) -> Iterator[Part]:
+    """The tables in `items`: paths, DataFrames, arrays or `(x, y)`.
+
+    `expected` names mark a header row. `encoding` is that of text files, if it is known.
+    """
     known = layouts()
     expected = [*expected, *(name for layout in known for name in layout.signature)]
     for item in items:
@@ -66,7 +74,7 @@ def parts(items: Iterable[Any], expected: Collection[str] = ()) -> Iterator[Part
             yield _typed("the table", frame.lazy(), known, target)
             continue
         try:
-            yield from _file(item, expected, known)
+            yield from _file(item, expected, known, encoding)
         except _DAMAGED as error:
             raise _damaged(str(item), error) from error
 
@@ -108,26 +116,37 @@ def _series(name: str, values: Any) -> pl.Series:
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
 
 
-def _file(path: Path, expected: Collection[str], known: Sequence[Layout]) -> Iterator[Part]:
+def _file(path: Path, expected: Collection[str], known: Sequence[Layout], encoding: str | None) -> Iterator[Part]:
     with path.open("rb") as file:
         magic = file.read(8)
     if magic.startswith(b"PAR1"):
         yield _typed(str(path), pl.scan_parquet(path, glob=False), known)
+    elif magic.startswith(b"\xd0\xcf\x11\xe0"):
+        yield _workbook(path, expected, known)
     elif magic.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(path) as archive:
             members = sorted(name for name in archive.namelist() if not Path(name).name.startswith("."))
-            tables = [name for name in members if Path(name).suffix.lower() in TABLE_SUFFIXES]
+            is_workbook = "[Content_Types].xml" in members or "META-INF/manifest.xml" in members
+            tables = [name for name in members if is_workbook or Path(name).suffix.lower() in TABLE_SUFFIXES]
             tables = tables or [name for name in members if Path(name).suffix.lower() in {"", *PLAIN_SUFFIXES}]
-            if not tables or "[Content_Types].xml" in members:
-                raise UsageError(f"{path} holds no text table. Save a spreadsheet as CSV.")
+            if not tables:
+                raise UsageError(f"{path} holds no text table. Unpack it, and name the file.")
             limits.check(str(path), sum(archive.getinfo(name).file_size for name in tables), "bytes")
+            if is_workbook:
+                yield _workbook(path, expected, known)
+                return
             for name in tables:
                 with archive.open(name) as member:
-                    yield _text(f"{name} in {path}", member, 0, expected, known)
+                    yield _text(f"{name} in {path}", member, 0, expected, known, encoding)
     else:
         decompress = next((how for start, how in _DECOMPRESS.items() if magic.startswith(start)), None)
         with (decompress or open)(path, "rb") as stream:
-            yield _text(str(path), stream, 0 if decompress else path.stat().st_size, expected, known)
+            yield _text(str(path), stream, 0 if decompress else path.stat().st_size, expected, known, encoding)
+
+
+def _workbook(path: Path, expected: Collection[str], known: Sequence[Layout]) -> Part:
+    table, notes = read_workbook(path, expected)
+    return replace(_typed(str(path), table.lazy(), known), notes=notes)
 
 
 def _damaged(name: str, error: Exception) -> UsageError:
@@ -164,12 +183,16 @@ def _typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target: str 
     return Part(name, columns, batches, target=target and columns[-1])
 
 
-def _text(name: str, stream: IO[bytes], size: int, expected: Collection[str], known: Sequence[Layout]) -> Part:
-    blocks = _blocks(name, stream)
+def _text(
+    name: str, stream: IO[bytes], size: int, expected: Collection[str], known: Sequence[Layout], encoding: str | None
+) -> Part:
+    notes: list[str] = []
+    blocks = _blocks(name, stream, encoding, notes)
     first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
     if first.count(b"\0", 0, 1024) > 2 or first.startswith(b"\x28\xb5\x2f\xfd"):
         raise UsageError(
-            f"{name} is not UTF-8 text, Parquet, or a gzip, bzip2, xz or zip file. Save it as CSV in UTF-8."
+            f"{name} is not text, Parquet, a workbook, or a gzip, bzip2, xz or zip file. "
+            "Save it as CSV in UTF-8, or give its encoding with the option encoding."
         )
     dialect = sniff(name, first.decode(errors="replace"), expected)
     columns = _columns(dialect.header, dialect.rows, known)
@@ -192,7 +215,8 @@ def _text(name: str, stream: IO[bytes], size: int, expected: Collection[str], kn
                 batch = _parse(name, block, line, dialect, schema) if block else batch.clear()
             yield _only_data(batch, dialect, skipped, keep_empty)
 
-    return Part(name, columns, batches, dialect.decimal, None, columns[-1] if dialect.comment else None, skipped)
+    usual_target = columns[-1] if dialect.comment else None
+    return Part(name, columns, batches, dialect.decimal, usual_target=usual_target, skipped=skipped, notes=notes)
 
 
 def _all_numbers(cells: list[str], decimal: str) -> bool:
@@ -200,16 +224,14 @@ def _all_numbers(cells: list[str], decimal: str) -> bool:
     return not pointed.cast(pl.Float64, strict=False).has_nulls()
 
 
-def _blocks(name: str, stream: IO[bytes]) -> Iterator[bytes]:
-    """The stream in blocks of whole lines."""
+def _blocks(name: str, stream: IO[bytes], encoding: str | None, notes: list[str]) -> Iterator[bytes]:
+    """The stream in blocks of whole lines of UTF-8."""
+    separator = None
     try:
-        while block := stream.read(BLOCK_BYTES):
-            rest = stream.readline(limits.LIMITS["bytes in one row"] + 1)
-            limits.check(name, len(rest), "bytes in one row", "Save it with LF or CRLF line ends.")
-            block += rest
-            if re.search(rb"\r[^\n]", block[: 2**14]):  # Polars takes LF and CRLF, but not CR alone.
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            yield block if block.endswith(b"\n") else block + b"\n"
+        for number, block in enumerate(decode.blocks(name, stream, BLOCK_BYTES, encoding, notes)):
+            if not number and (spaced := _SPACED_FIELDS.search(block, 0, 2**14)):
+                separator = spaced[1] or spaced[2]
+            yield block.replace(b"   ", separator) if separator else block
     except _DAMAGED as error:
         raise _damaged(name, error) from error
 

@@ -1,90 +1,218 @@
-"""Which rows train, validate and test. Rows with equal features never fall on both sides."""
+"""Which rows train, validate and test. Copies of a row never fall on both sides, nor do the rows of a group."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from objectives.data.columns import row_hashes
 from objectives.data.options import DataOptions
+from objectives.data.repeats import equal_by_chance, first_rows, originals
+from objectives.data.table import CleanTable
 from searchspaces.errors import UsageError
 
-SHARES = {"test": 0.2, "validation": 0.1}
+TEST_SHARE = 0.2
+VALIDATION_SHARE = 0.1 / (1 - TEST_SHARE)
+"""Of the rows that the test split leaves."""
+ENOUGH_ROWS = 50
+ENOUGH_OF_A_CLASS = 5
+"""With fewer validation rows than these, chance picks the winner, so trials are cross-validated."""
+DEFAULT_FOLDS = 5
+FEWEST_OWN_ROWS = 10
+"""In `validation_data`."""
+
+Fold = tuple[np.ndarray, np.ndarray]
+"""The numbers of the training rows and of the validation rows."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Division:
     """Row numbers, each array in ascending order."""
 
     train: np.ndarray
-    validation: np.ndarray
+    """With several folds, the rows of all of them."""
+    folds: list[Fold]
+    """There is one, unless trials are cross-validated."""
     test: np.ndarray
     kind: str
+    duplicates: str
+    """What was done with repeated rows. It is "drop" if none had to be kept together."""
     notes: list[str]
 
 
-def first_rows(hashes: np.ndarray) -> np.ndarray:
-    """For each row, the number of the first row with the same hash."""
-    order = np.argsort(hashes)
-    starts = np.flatnonzero(np.r_[True, hashes[order[1:]] != hashes[order[:-1]]])
-    first = np.empty_like(order)
-    first[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(order)))
-    return first
-
-
-def originals(twins: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The rows that repeat no earlier row. `twins` is `first_rows` of the features."""
-    is_first = twins == np.arange(len(twins))
-    relabelled = np.flatnonzero(labels != labels[twins])
-    _, index = np.unique(twins[relabelled] * (labels.max() + 1) + labels[relabelled], return_index=True)
-    is_first[relabelled[index]] = True
-    return np.flatnonzero(is_first)
-
-
-def divide(hashes: np.ndarray, labels: np.ndarray, training: int, options: DataOptions) -> Division:
-    """Split rows by their features' `hashes`. Those after the first `training` are the official test set."""
-    official = training < len(labels) and options.split != "pooled"
-    pool = training if official else len(labels)
-    rng = np.random.default_rng(options.split_seed)
-    twins, notes = first_rows(hashes), []
-    if options.duplicates == "keep":
-        rows = groups = np.arange(pool)
-        notes.append("duplicates=keep: copies of a row can be on both sides of the split, so the scores leak.")
-    else:
-        rows = originals(twins[:pool], labels[:pool])
-        groups = twins[rows]
-        if len(rows) < pool:
-            notes.append(f"Dropped {pool - len(rows):,} duplicate rows ({1 - len(rows) / pool:.1%}).")
-
-    # A group counts as its rarest class, so that the class is sure of a place in training.
-    rarity = np.argsort(np.argsort(np.bincount(labels[rows]), kind="stable")).astype(np.int32)
-    strata = np.full(pool, len(rarity), np.int32)
-    np.minimum.at(strata, groups, rarity[labels[rows]])
-    leaders = rows[groups == rows]
-    side = np.zeros(pool, np.int8)
-    for code, name in ((2, "test"), (1, "validation"))[official:]:
-        share = SHARES[name] / (1 if name == "test" else 1 - SHARES["test"])
-        staying = sample(strata[leaders], len(leaders) - max(1, round(share * len(leaders))), rng)
-        side[leaders[~staying]] = code
-        leaders = leaders[staying]
-    train, validation, test = (rows[side[groups] == code] for code in range(3))
-    if official:
-        test = np.arange(training, len(labels))
-        if seen := int((twins[training:] < training).sum()):
-            notes.append(f"The test set is scored whole; {seen:,} of its rows also occur in the training data.")
-    if not len(validation) or not len(test):
+def divide(table: CleanTable, options: DataOptions, seed: int) -> Division:
+    """Split the table as the options say."""
+    labels, pooled = table.labels.values, options.split == "pooled"
+    table.check(pooled)
+    pool = len(labels) if pooled else table.training
+    own_validation = np.arange(table.training, table.training + table.validation)
+    own_test = np.arange(pool + table.validation, len(labels))
+    twins = first_rows(row_hashes(table.columns.values(), len(labels)))
+    duplicates, rows, copies, notes = _repeats(table, twins[:pool], options.duplicates)
+    for name, own in (("validation", own_validation), ("test", own_test)):
+        if seen := int((twins[own] < pool).sum()):
+            notes.append(f"The {name} set is scored whole; {seen:,} of its rows also occur in the training data.")
+    if 0 < len(own_validation) < FEWEST_OWN_ROWS:
         raise UsageError(
-            f"There are too few different rows ({len(rows):,}) to train on every class and "
-            "still hold some out. Add rows."
+            f"validation_data has {len(own_validation)} rows, so chance would pick the winner. "
+            "Add rows, or leave it out to have the training rows cross-validated."
         )
 
-    if options.rows and options.rows < (classes := len(np.unique(labels[train]))):
-        raise UsageError(f"rows={options.rows} is too few for {classes} classes. Raise it.")
-    if options.rows:
-        train = train[sample(labels[train], options.rows, rng)]
+    rng = np.random.default_rng(seed)
+    splitter = _Splitter(table, rows, copies, rng, by_size=duplicates == "together" or table.groups is not None)
+    rest, test = (rows, own_test) if len(own_test) else splitter.hold_out(rows, TEST_SHARE)
+    train, validation = (rest, own_validation) if table.validation else splitter.hold_out(rest, VALIDATION_SHARE)
+    count = options.folds or 1
+    if not (options.folds or table.validation or table.as_published) and splitter.too_few(validation):
+        count = DEFAULT_FOLDS
+        notes.append(f"One validation split would be too small to pick a winner, so there are {count} folds.")
+
+    train = _capped(rest if count > 1 else train, labels, options.rows, rng)
+    folds = splitter.folds(train, count) if count > 1 else [(train, validation)]
     if cap := options.validation_rows or (options.rows or 0) // 2:
-        validation = validation[sample(labels[validation], cap, rng)]
-    kind = "official" if official else "pooled" if training < len(labels) else "random"
-    counts = f"{len(train):,} training, {len(validation):,} validation and {len(test):,} test rows"
-    return Division(train, validation, test, kind, [f"Split: {kind}, with {counts}.", *notes])
+        folds = [(train, held[sample(labels[held], cap, rng)]) for train, held in folds]
+    folds = [(train, held) for train, held in folds if len(held) and len(train) and np.ptp(labels[train])]
+    if len(folds) < min(count, 2) or not len(test):
+        raise UsageError(splitter.refusal())
+
+    if not len(own_test) and (leaking := len(rows) - len(rest) - len(test)):
+        notes.append(f"Left out {leaking:,} test rows that repeat a training row or belong to its group.")
+    kind = "official" if len(own_test) else "pooled" if pooled else splitter.kind
+    validating = sum(len(held) for _, held in folds)
+    if count > 1:
+        counts = f"{len(train):,} rows in {len(folds)} folds and {len(test):,} test rows"
+    else:
+        counts = f"{len(train):,} training, {validating:,} validation and {len(test):,} test rows"
+    notes = [f"Split: {kind}, with {counts}.", *notes]
+    return Division(train=train, folds=folds, test=test, kind=kind, duplicates=duplicates, notes=notes)
+
+
+def _repeats(table: CleanTable, twins: np.ndarray, option: str | None) -> tuple[str, np.ndarray, np.ndarray, list[str]]:
+    """What is done with repeated rows, the rows that are used, the first copy of each row, and notes."""
+    rows, labels = np.arange(len(twins)), table.labels.values[: len(twins)]
+    if option == "keep":
+        return (
+            "keep",
+            rows,
+            rows,
+            ["duplicates=keep: copies of a row can be on both sides of the split, so the scores leak."],
+        )
+    if option == "drop" or (option is None and table.as_published):
+        kept = originals(twins, labels)
+        dropped = len(rows) - len(kept)
+        notes = [f"Dropped {dropped:,} duplicate rows ({dropped / len(rows):.1%})."] if dropped else []
+        return "drop", kept, twins, notes
+    if np.array_equal(twins, rows):
+        return "drop", rows, rows, []
+    by_chance = equal_by_chance(twins, labels, table.columns.values())
+    copies = np.where(by_chance, rows, twins)
+    notes = []
+    if count := int((copies != rows).sum()):
+        notes.append(f"{count:,} rows repeat an earlier row. They all count, and stay on its side of the split.")
+    if by_chance.any():
+        notes.append(
+            f"{by_chance.sum():,} rows have only {len(np.unique(twins[by_chance])):,} different sets of features, "
+            "so they are taken for separate records that agree by chance, and are split one by one."
+        )
+    return "together", rows, copies, notes
+
+
+def _capped(rows: np.ndarray, labels: np.ndarray, cap: int | None, rng: np.random.Generator) -> np.ndarray:
+    if cap is None or not len(rows):
+        return rows
+    if cap < (classes := len(np.unique(labels[rows]))):
+        raise UsageError(f"rows={cap} is too few for {classes} classes. Raise it.")
+    return rows[sample(labels[rows], cap, rng)]
+
+
+class _Splitter:
+    """Holds rows out: the latest if the table has times, and else a stratified draw of whole units.
+
+    A unit is a group, or else a row with its copies. It goes by the number of its first row.
+    """
+
+    def __init__(
+        self, table: CleanTable, rows: np.ndarray, copies: np.ndarray, rng: np.random.Generator, by_size: bool
+    ) -> None:
+        self.kind = "time" if table.times is not None else "group" if table.groups is not None else "random"
+        self._labels = table.labels.values
+        self._times = table.times
+        self._copies = copies
+        self._units = copies if table.groups is None else first_rows(table.groups)
+        self._rng = rng
+        self._unit_count = len(self._units_of(rows))
+        # A unit counts as its rarest class, so that the class is sure of a place in training.
+        rarity = np.argsort(np.argsort(np.bincount(self._labels[rows]), kind="stable")).astype(np.int32)
+        self._classes = np.full(len(copies), len(rarity), np.int32)
+        np.minimum.at(self._classes, self._units[rows], rarity[self._labels[rows]])
+        self._strata = self._classes
+        if by_size:  # Large units are shared out apart from small ones, so that each side gets its share of rows.
+            sizes = np.bincount(self._units[rows], minlength=len(copies))
+            ratios = np.maximum(sizes / np.median(sizes[sizes > 0]), 1)
+            self._strata = self._classes * 16 + (np.log2(ratios) // 2).astype(np.int32)
+
+    def hold_out(self, rows: np.ndarray, share: float) -> Fold:
+        """The rows that stay, and about `share` of them that are held out."""
+        if not len(rows):
+            return rows, rows
+        if self._times is not None:
+            earlier = self._before(rows, 1 - share)
+            return self._without_leaks(rows[earlier], rows[~earlier])
+        units = self._units_of(rows)
+        staying = np.zeros(len(self._units), bool)
+        staying[units] = sample(self._strata[units], len(units) - max(1, round(share * len(units))), self._rng)
+        stays = staying[self._units[rows]]
+        return self._without_leaks(rows[stays], rows[~stays])
+
+    def folds(self, rows: np.ndarray, count: int) -> list[Fold]:
+        """Stratified folds. With times, each fold validates on the rows that follow its training rows."""
+        if self._times is not None and len(rows):
+            ends = [self._before(rows, part / (count + 1)) for part in range(1, count + 1)]
+            periods = pairwise([*ends, np.ones(len(rows), bool)])
+            return [self._without_leaks(rows[start], rows[end & ~start]) for start, end in periods]
+        units = self._rng.permutation(self._units_of(rows))
+        units = units[np.bincount(self._classes[units])[self._classes[units]] > 1]  # A class's only unit always trains.
+        if len(units) < count:
+            return []
+        fold = np.full(len(self._units), -1)
+        fold[units[np.argsort(self._strata[units], kind="stable")]] = np.arange(len(units)) % count
+        fold = fold[self._units[rows]]
+        return [self._without_leaks(rows[fold != number], rows[fold == number]) for number in range(count)]
+
+    def too_few(self, validation: np.ndarray) -> bool:
+        """Whether these rows are too few to tell trials apart."""
+        second_class = np.sort(np.bincount(self._labels[validation], minlength=2))[-2]
+        return len(self._units_of(validation)) < ENOUGH_ROWS or second_class < ENOUGH_OF_A_CLASS
+
+    def refusal(self) -> str:
+        if self.kind == "time":
+            return (
+                "The rows cannot be split by time: the earlier ones have only one class, or the later ones all share "
+                "a time, a group or their features with earlier ones. Leave out time or group, or add rows."
+            )
+        what = "groups" if self.kind == "group" else "different rows"
+        return (
+            f"There are too few {what} ({self._unit_count:,}) to train on every class and "
+            "still hold some out. Add rows, or lower folds if you have set it."
+        )
+
+    def _units_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.bincount(self._units[rows]))
+
+    def _before(self, rows: np.ndarray, share: float) -> np.ndarray:
+        """A mask of the earliest `share` of `rows`, cut at the nearest change of time."""
+        assert self._times is not None
+        times, counts = np.unique(self._times[rows], return_counts=True)
+        distances = np.abs(np.cumsum(counts)[: max(len(times) - 1, 1)] - share * len(rows))
+        return self._times[rows] <= times[distances.argmin()]
+
+    def _without_leaks(self, train: np.ndarray, held: np.ndarray) -> Fold:
+        """The fold without the held-out rows that have a copy, or a row of their group, in training."""
+        for keys in (self._copies, self._units) if self.kind != "random" else ():
+            trained = np.zeros(len(keys), bool)
+            trained[keys[train]] = True
+            held = held[~trained[keys[held]]]
+        return train, held
 
 
 def sample(strata: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

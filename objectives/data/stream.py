@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from objectives.data.cells import Cells
-from objectives.data.clean import find_columns
+from objectives.data.collect import find_columns
 from objectives.data.columns import Column, fold
+from objectives.data.decode import LOSSY
 from objectives.data.encode import Encoder
 from objectives.data.locate import items
 from objectives.data.read import Part, parts
@@ -20,32 +21,42 @@ MOST_ROWS, MOST_CELLS = 2**15, 2**22
 
 
 def batches(
-    encoder: Encoder, data: Any, header: Sequence[str], target: str, remarks: Counter[str]
+    encoder: Encoder,
+    data: Any,
+    header: Sequence[str],
+    target: str,
+    remarks: Counter[str],
+    encoding: str | None = None,
 ) -> Iterator[tuple[dict[str, Column], np.ndarray]]:
     """Arguments for `encoder.transform`, from a file, folder, DataFrame or array.
 
     Columns may come in any order, and those that the encoder does not read are ignored. Columns without names
     are those of the training table's `header`, with or without its `target`. `remarks` counts the lines that are
-    skipped, and the cells that say nothing to the model.
+    skipped, and the cells that say nothing to the model. `encoding` is that of a text file, if it is known.
     """
     numeric, step = encoder.inputs(), max(1, min(MOST_ROWS, MOST_CELLS // len(encoder.features)))
+    sources = {name: encoder.word_columns.get(name, name) for name in numeric}
     known = _categories(encoder)
-    for part in parts(items(data), [name for name in numeric if not name.isdigit()]):
+    if encoding is None and not encoder.hexadecimal and "\ufffd" in str(encoder.to_dict()):
+        encoding = LOSSY  # This model of format 1 knows its categories as they were garbled in training.
+    for part in parts(items(data), [name for name in sources.values() if not name.isdigit()], encoding):
         own = dict(zip(_names(part, header, target), part.columns, strict=False))
-        found = find_columns(replace(part, columns=list(own)), numeric)
+        found = find_columns(replace(part, columns=list(own)), sources.values())
         for batch in part.batches((), True):
             if batch.is_empty():
                 continue
+            cells = {source: Cells(encoder.hexadecimal) for source in found}
+            for source, theirs in found.items():
+                cells[source].add(batch[own[theirs]], part.decimal)
             columns = {}
-            for name, theirs in found.items():
-                cells = Cells()
-                cells.add(batch[own[theirs]], part.decimal)
-                columns[name] = cells.column(numeric[name])
-                if numeric[name]:
-                    remarks[f"missing or unreadable in {name}"] += int(np.isnan(columns[name].values).sum())
-                elif name in known:
-                    new = np.array([fold(category) not in known[name] for category in columns[name].categories or ()])
-                    remarks[f"of an unknown category in {name}"] += int(new[columns[name].values].sum())
+            for name, source in sources.items():
+                column = cells[source].column(numeric[name]) if name == source else cells[source].word_column()
+                if name in known and column.categories is not None:
+                    new = np.array([fold(category) not in known[name] for category in column.categories])
+                    remarks[f"of an unknown category in {name}"] += int(new[column.values].sum())
+                elif numeric[name] and name not in encoder.word_columns.values():
+                    remarks[f"missing or unreadable in {name}"] += int(np.isnan(column.values).sum())
+                columns[name] = column
             for start in range(0, batch.height, step):
                 yield columns, np.arange(start, min(start + step, batch.height))
         remarks.update({f"skipped as {kind}": count for kind, count in part.skipped.items()})

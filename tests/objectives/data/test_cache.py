@@ -46,6 +46,12 @@ def test_every_option_has_its_own_arrays_and_fingerprint(flows, prepared):
         {"rows": 50},
         {"validation_rows": 5},
         {"split_seed": 1},
+        {"split_seed": "run"},
+        {"normal": "dos"},
+        {"folds": 3},
+        {"group": "id"},
+        {"time": "id"},
+        {"validation_data": flows[:20]},
         {"recipe": "codes"},
         {"test_data": flows[:9]},
         {"test_data": flows[:9], "split": "pooled"},
@@ -78,6 +84,30 @@ def test_a_failed_write_leaves_nothing(folder):
     with pytest.raises(UsageError, match=r"No space left.*HPO_CACHE_DIR"):
         cache.entry("key", write)
     assert not list(folder.iterdir())
+
+
+def test_the_least_recently_used_entries_go_when_the_cache_is_full(folder, monkeypatch):
+    monkeypatch.setenv("HPO_CACHE_GB", "3.5e-6")
+    (folder / ".killed").mkdir(parents=True)
+    os.utime(folder / ".killed", (0, 0))
+
+    def use(key, size=1000):
+        return cache.entry(key, lambda draft: (draft / "x").write_bytes(bytes(size)))
+
+    for age, key in enumerate("abc"):
+        os.utime(use(key), (age, age))
+    use("a")
+    use("d")
+    assert sorted(path.name for path in folder.iterdir()) == ["a", "c", "d"]
+    use("large", 9000)
+    assert [path.name for path in folder.iterdir()] == ["large"]
+
+
+def test_arrays_in_use_outlive_their_eviction(flows, prepared, monkeypatch):
+    monkeypatch.setenv("HPO_CACHE_GB", "0")
+    first = prepared(flows)
+    prepared(flows, split_seed=1)
+    np.testing.assert_array_equal(first.train.x, prepared(flows).train.x)
 
 
 def test_a_damaged_entry_is_named(flows, prepared, folder):

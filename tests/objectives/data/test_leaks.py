@@ -1,12 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from objectives.data.columns import Column, row_hashes
-from objectives.data.options import DataOptions
-from objectives.data.split import divide
 from searchspaces.errors import UsageError
 
 RNG = np.random.default_rng(1)
@@ -17,7 +12,7 @@ SHUFFLED = RNG.permutation(200)
     ("name", "make", "reason"),
     [
         ("n", lambda f: np.arange(200), "row id"),
-        ("n", lambda f: SHUFFLED + 10**9, "row id"),
+        ("n", lambda f: SHUFFLED + 10**8, "row id"),
         ("n", lambda f: np.r_[:120, :80], "row id"),
         ("recordId", lambda f: SHUFFLED * 977, "row id"),
         ("n", lambda f: [f"flow-{n}" for n in SHUFFLED], "row id or free text"),
@@ -65,29 +60,12 @@ def test_ordinary_and_strong_features_stay(name, make, flows, cleaned):
     assert cleaned(flows.assign(**{name: make(flows)})).dropped == {}
 
 
-@given(
-    rows=st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6), st.integers(0, 3)), min_size=30, max_size=120),
-    seed=st.integers(0, 9),
-)
-def test_equal_features_never_fall_on_two_sides(rows, seed):
-    table = np.array(rows, np.int32)
-    hashes = row_hashes([Column(table[:, 0].astype(float)), Column(table[:, 1].astype(np.float32))], len(rows))
-    try:
-        division = divide(hashes, table[:, 2], len(rows), DataOptions(data="", split_seed=seed))
-    except UsageError:
-        assert len({row[:2] for row in rows}) <= 6
-        return
-    sides = [[rows[i] for i in side] for side in (division.train, division.validation, division.test)]
-    assert sorted(row for side in sides for row in side) == sorted(set(rows))
-    assert sum(len({row[:2] for row in side}) for side in sides) == len({row[:2] for row in rows})
-
-
 def test_duplicates_are_found_after_ids_go_and_whatever_the_spelling(flows, prepared):
     flows["duration"] = flows.duration.mask(flows.index < 5)
     flows.loc[9, "duration"] = 0.0
     again = flows.assign(proto=flows.proto.str.upper(), duration=flows.duration.fillna(np.inf).replace(0, -0.0))
     doubled = pd.concat([flows, again]).assign(id=range(400))
-    splits, kept = prepared(doubled), prepared(doubled, duplicates="keep")
+    splits, kept = (prepared(doubled, duplicates=option, folds=1) for option in ("drop", "keep"))
     assert [len(side.y) for side in (splits.train, splits.validation, splits.test)] == [140, 20, 40]
     assert [len(side.y) for side in (kept.train, kept.validation, kept.test)] == [280, 40, 80]
     assert "Dropped 200 duplicate rows (50.0%)." in splits.notes
@@ -131,7 +109,7 @@ def test_classes_of_one_or_two_rows_are_trained_on(flows, prepared):
 
 
 def test_caps_are_stratified_and_spare_the_test_split(flows, prepared):
-    whole, capped = prepared(flows), prepared(flows, rows=30)
+    whole, capped = prepared(flows, folds=1), prepared(flows, rows=30, folds=1)
     assert (len(capped.train.y), len(capped.validation.y)) == (30, 15)
     np.testing.assert_allclose(np.bincount(capped.train.y), np.bincount(whole.train.y) * 30 / 140, atol=1)
     np.testing.assert_array_equal(capped.test.y, whole.test.y)

@@ -47,6 +47,25 @@ def arff(frame):
     return f"% Flows, made up\n@RELATION f\n\n{attributes}@ATTRIBUTE kind {{a,b}}\n@DATA\n% it's here\n{rows}"
 
 
+def workbook(frame, title=False):
+    import xlsxwriter
+
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        if title:
+            book.add_worksheet("About").write_row(0, 0, ["Made", "up"])
+        sheet = book.add_worksheet()
+        above = [[], ["Flows, March"], []] if title else []
+        for line, row in enumerate([*above, frame.columns, *frame.to_numpy().tolist()]):
+            sheet.write_row(line, int(title), row)
+    return buffer.getvalue()
+
+
+def iot_23(frame):
+    lines = text(frame, sep="\t").splitlines()
+    return "#separator \\x09\n#fields\t" + "".join("   ".join(line.rsplit("\t", 2)) + "\n" for line in lines)
+
+
 def grouped(frame, mark):
     return frame.assign(**{"sent bytes": frame["sent bytes"].map(lambda n: f"{n:,}".replace(",", mark))})
 
@@ -92,6 +111,11 @@ SPELLINGS = {
     "zip": zipped,
     "parquet": parquet,
     "arff": arff,
+    "utf-16": lambda f: text(f, sep="\t", lineterminator="\r\n").encode("utf-16"),
+    "utf-16 in gzip": lambda f: gzip.compress(("\ufeff" + text(f)).encode("utf-16-be")),
+    "xlsx": workbook,
+    "xlsx with a title": lambda f: workbook(f, title=True),
+    "iot-23": iot_23,
 }
 
 
@@ -106,6 +130,35 @@ def test_every_spelling_of_a_table_gives_the_clean_result(spelling, flows, clean
 def test_the_result_does_not_depend_on_where_blocks_end(spelling, flows, cleaned, saved, monkeypatch):
     monkeypatch.setattr(read, "BLOCK_BYTES", 1500)
     assert cleaned(saved(SPELLINGS[spelling](flows))).fingerprint() == cleaned(flows).fingerprint()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "classes", "option"),
+    [
+        ("cp1251", ["кот", "лев", "мышь", "пёс"], None),
+        ("cp1252", ["Bär", "Bör", "Bür", "élevé"], None),
+        ("cp1250", ["běžný", "útok"], "cp1250"),
+        ("cp932", ["攻撃", "正常"], "cp932"),
+        ("utf-16-le", ["a", "b"], "utf-16-le"),
+    ],
+)
+def test_classes_keep_their_names_in_any_encoding(encoding, classes, option, flows, cleaned, saved, monkeypatch):
+    monkeypatch.setattr(read, "BLOCK_BYTES", 1500)
+    flows["label"] = ["first"] * 100 + np.resize(classes, 100).tolist()
+    table = cleaned(saved(text(flows).encode(encoding)), encoding=option)
+    assert sorted(table.labels.categories) == sorted(["first", *classes])
+    assert table.fingerprint() == cleaned(flows).fingerprint()
+
+
+@pytest.mark.parametrize(("encoding", "message"), [("utf-8", "not text in utf-8"), ("klingon", "no text encoding")])
+def test_a_wrong_encoding_is_refused(encoding, message, cleaned, saved):
+    with pytest.raises(UsageError, match=message):
+        cleaned(saved("a,label\n1,кот\n2,лев\n".encode("cp1251")), encoding=encoding)
+
+
+def test_a_workbook_keeps_every_digit(flows, cleaned, saved):
+    flows["duration"] = flows.duration * 1.234567e-12
+    np.testing.assert_allclose(cleaned(saved(workbook(flows))).columns["duration"].values, flows.duration, rtol=1e-14)
 
 
 def test_the_fingerprint_sees_one_changed_cell(flows, cleaned):
@@ -225,7 +278,7 @@ def test_tables_in_memory_equal_the_file(flows, cleaned, saved):
         ("a;label\n1.234;x\n12;y\n", "1.234 could be a fraction"),
         ("a,label\n" + "".join(f"{n} kB,{n % 2}\n" for n in range(40)), "units, such as '0 kB'"),
         ("a,label\n" + "".join(f"{n % 2},{n}.5\n" for n in range(40)), "a measurement or an id"),
-        ("a,label\n1,x\n".encode("utf-16"), "not UTF-8"),
+        ("a,label\n1,x\n".encode("utf-16-le"), "option encoding"),
         ('{"a": 1, "label": "x"}\n', "not a table"),
         (gzip.compress(b"a,label\n1,x\n" * 99)[:-12], "Cannot read"),
         (b"PAR1 and no more", "Cannot read"),

@@ -1,0 +1,102 @@
+"""Collects the cells and labels of a table's files, batch by batch."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+import polars as pl
+
+from objectives.data import limits
+from objectives.data.cells import MISSING, Cells, words
+from objectives.data.columns import Column
+from objectives.data.declarations import Layout
+from objectives.data.labels import MAYBE_MISSING, NOT_CLASSES, is_missing, tidy
+from objectives.data.names import Names, some
+from objectives.data.read import Part
+from searchspaces.errors import UsageError
+
+
+def find_columns(part: Part, wanted: Iterable[str]) -> dict[str, str]:
+    """The part's own spelling of each of the `wanted` names."""
+    names = Names(part.columns)
+    found = {name: names.find(name) or "" for name in wanted}
+    if absent := [repr(name) for name, theirs in found.items() if not theirs]:
+        raise UsageError(
+            f"Column {some(absent)} is missing from {part.name}, which has {some(part.columns)}. "
+            "Every file needs the columns that are trained on."
+        )
+    return found
+
+
+class Rows:
+    """Collects the rows that have a label, and counts the others."""
+
+    def __init__(self, features: Iterable[str], target: str, time: str | None, layout: Layout | None):
+        self.cells = {name: Cells() for name in features}
+        self.time = time
+        self.times: list[pl.Series] = []
+        """The cells of the column `time`, as they were read."""
+        self.count = 0
+        self.skipped: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self._target = target
+        self._layout = layout
+        self._classes: Mapping[str, str] | None = None
+        if layout:  # A blank means normal among attacks' names, but not in a column of 0 and 1.
+            self._classes = layout.classes if Names([target]).find(*layout.multiclass) else {}
+        self._spellings = {"": -1}
+        self._labels: list[np.ndarray] = []
+
+    def read(self, tables: Iterable[Part], screen: Callable[[], None] | None = None) -> None:
+        """Adds the tables' rows. `screen` is called once there are enough to judge by, and may remove `cells`."""
+        before, names = self.count, []
+        for part in tables:
+            label = self._label_column(part)
+            found = find_columns(part, [*self.cells, *filter(None, [self.time])])
+            for batch in part.batches([label], False):
+                if screen and self.count > 10_000:
+                    screen()
+                    screen = None
+                labelled = self._add_labels(batch[label])
+                limits.check_shape(part.name, self.count, len(found))
+                batch = batch if labelled.all() else batch.filter(labelled)
+                for name, cells in self.cells.items():
+                    cells.add(batch[found[name]], part.decimal)
+                if self.time:
+                    self.times.append(batch[found[self.time]])
+            self.skipped += part.skipped
+            self.notes += [note for note in part.notes if note not in self.notes]
+            names.append(part.name)
+        if names and self.count == before:
+            cause = f"no rows with a value in {self._target!r}" if self.skipped["unlabelled"] else "no rows"
+            raise UsageError(f"There are {cause} in {some(names, 3)}.")
+
+    def labels(self) -> Column:
+        return Column(np.concatenate(self._labels), tuple(name for name, code in self._spellings.items() if code >= 0))
+
+    def _label_column(self, part: Part) -> str:
+        """Files of one layout may name their label differently: 'label' in one, 'class' in the next."""
+        layout, target = self._layout, self._target
+        aliases = layout.binary if layout and layout.binary == layout.multiclass else ()
+        return part.target or Names(part.columns).find(target, *aliases) or find_columns(part, [target])[target]
+
+    def _add_labels(self, cells: pl.Series) -> np.ndarray:
+        """Keep the labels, and return which rows have one."""
+        text, which = words(cells, MISSING if self._layout else MISSING - MAYBE_MISSING)
+        names, known = [tidy(word, self._classes) for word in text], self._spellings
+        counts = Counter(dict.fromkeys(known, 0))
+        for name, count in zip(names, np.bincount(which, minlength=len(names)), strict=True):
+            counts[name] += count
+        del counts[""]
+        classes = max(known.values()) + 1
+        for name in dict.fromkeys(name for name in names if name not in known):
+            is_gap = name.lower() in MAYBE_MISSING and is_missing(name, counts)
+            known[name] = -1 if is_gap else classes
+            classes += not is_gap
+        limits.check(f"The target {self._target!r}", classes, "classes", NOT_CLASSES)
+        codes = np.array([known[name] for name in names], np.int32)
+        labelled = (codes >= 0)[which]
+        self._labels.append(codes[which][labelled])
+        self.count += len(self._labels[-1])
+        self.skipped += Counter(unlabelled=len(labelled) - len(self._labels[-1]))
+        return labelled
