@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from hpo.results.garbage import collection_paused
 from hpo.results.study import Study
 from hpo.results.tables import Table, save_text
 
 
+@collection_paused()
 def write_tables(study: Study, folder: Path) -> None:
     study.run_table.to_csv(folder / "runs.csv")
     study.trial_table.to_csv(folder / "trials.csv")
@@ -24,6 +26,7 @@ def write_tables(study: Study, folder: Path) -> None:
         save_text("\n\n".join(table.to_latex() for table in tables), folder / "versus.tex")
 
 
+@collection_paused()
 def publish(study: Study, folder: Path) -> None:
     from hpo.report.page import write_report
 

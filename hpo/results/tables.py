@@ -7,8 +7,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from hpo.store.files import replacing
 from searchspaces.errors import optional_module
@@ -27,6 +28,8 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 )
 NOTEBOOK_ROWS = 30
+LONG_TABLE = 20_000
+"""From this many rows, Polars spells the numbers of a CSV so much faster that it repays its import."""
 
 
 def number(value: Any, digits: int = 5) -> str:
@@ -60,7 +63,7 @@ class Table(list[Row]):
 
     @property
     def columns(self) -> list[str]:
-        return list({name: None for row in self for name in row})
+        return list(dict.fromkeys(chain.from_iterable(self)))
 
     def without_empty_columns(self) -> "Table":
         kept = [name for name in self.columns if any(row.get(name) is not None for row in self)]
@@ -93,11 +96,14 @@ class Table(list[Row]):
 
     def to_csv(self, path: str | Path) -> None:
         """Write UTF-8 CSV. A missing value is an empty cell; text that a spreadsheet would run gains a `'`."""
-        columns = self.columns
+        columns = {name: _cells([row.get(name) for row in self]) for name in self.columns}
         with replacing(Path(path)) as draft, draft.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
-            writer.writerow(_cells(columns))
-            writer.writerows(_cells(map(row.get, columns)) for row in self)
+            writer.writerow(map(cell, columns))
+            if len(self) < LONG_TABLE:
+                writer.writerows(zip(*columns.values(), strict=True))
+            else:
+                _write_long(columns.values(), file)
 
     def to_markdown(self, path: str | Path | None = None) -> str:
         (header, *rows), numeric = self.grid(lambda text: text.translate(_MARKDOWN), "**{}**".format)
@@ -147,8 +153,21 @@ def save_text(text: str, path: str | Path | None) -> str:
     return text
 
 
-def _cells(values: Iterable[Any]) -> list[Any]:
-    return [value if value is None or type(value) in (int, float) else cell(value) for value in values]
+def _cells(column: list[Any]) -> list[Any]:
+    """A column as floats alone, as small whole numbers alone, or as text. A missing value is None."""
+    kinds = set(map(type, column)) - {type(None)}
+    if kinds <= {float} or (kinds == {int} and max(map(abs, filter(None, column)), default=0) < 2**63):
+        return column
+    if kinds == {str}:
+        return list(map({text: cell(text) or None for text in set(column)}.get, column))
+    return [None if value is None else str(cell(value)) or None for value in column]
+
+
+def _write_long(columns: Iterable[list[Any]], file: TextIO) -> None:
+    import polars as pl
+
+    file.flush()
+    pl.DataFrame(list(columns), orient="col").write_csv(file.buffer, include_header=False, line_terminator="\r\n")
 
 
 def cell(value: Any) -> Any:

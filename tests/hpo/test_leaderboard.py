@@ -1,4 +1,5 @@
 import csv
+import math
 from dataclasses import replace
 
 import moocore
@@ -11,7 +12,7 @@ from toys import Greedy, Model, bowl, scripted, space
 import hpo
 from hpo.results.analysis import Analysis
 from hpo.results.power import too_few_seeds
-from hpo.results.tables import Table
+from hpo.results.tables import LONG_TABLE, Table
 
 
 def walk(*xs):
@@ -182,6 +183,20 @@ def test_users_text_stays_text_in_every_form(tmp_path):
     assert r"a\textbar{}b\_c\textless{}/b\textgreater{} \textbackslash{}x\{1\} 5\% \& & 2 \\" in table.to_latex()
     assert "=1+1 & $-$1.5" in table.to_latex() and "<b>" not in table._repr_html_()
     assert r"($\mu$+$\lambda$)-ES" in Table([{"name": "(μ+λ)-ES"}]).to_latex()
+
+
+def test_a_long_table_is_written_as_a_short_one_is(tmp_path):
+    rows = [
+        {"text": "=1", "mixed": 1, "big": 2**70, "float": 0.1 + 0.2, "flag": True, "none": None},
+        {"text": 'a,"b"\né', "mixed": 2.5, "big": 1, "float": math.inf, "flag": (1, "x"), "late": -3},
+        {"text": "", "mixed": "-x"},
+    ]
+    padding = [{"text": "first"}] * LONG_TABLE
+    Table(padding[:1] + rows).to_csv(tmp_path / "short.csv")
+    Table(padding + rows).to_csv(tmp_path / "long.csv")
+    header, first, rest = (tmp_path / "short.csv").read_bytes().split(b"\r\n", 2)
+    assert (tmp_path / "long.csv").read_bytes() == b"\r\n".join([header, *[first] * LONG_TABLE, rest])
+    assert rest.startswith(b"'=1,1,1180591620717411303424,0.30000000000000004,True,,")
 
 
 def test_trials_and_the_leaderboard_become_data_frames():
