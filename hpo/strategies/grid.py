@@ -43,7 +43,7 @@ class Grid:
                     index, level = divmod(index, len(axis))
                     point.append(axis[level])
                 yield np.array(point)
-            if not self._refines or self._size(levels) >= self._space.size:
+            if not self._refines or self._size(levels) == self._size(levels + 1):
                 return
             levels = 2 * levels - 1
 

@@ -1,7 +1,6 @@
 """A trained Stable-Baselines3 agent as a strategy."""
 
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,7 +55,7 @@ def policy_strategy(
         policy_class=attributes["policy_class"],
         settings=settings,
         weights={name: tensor.detach().cpu().clone() for name, tensor in weights.items()},
-        normalization=deepcopy(normalization),
+        normalize=_normalizer(normalization),
     )
 
     def policy(problem: Problem, deterministic: bool = deterministic) -> Strategy:
@@ -75,6 +74,15 @@ def _read(path: Path) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
     return attributes, weights["policy"]
 
 
+def _normalizer(wrapper: VecNormalize | None) -> Callable[[np.ndarray], np.ndarray]:
+    """The wrapper's present scaling of observations, without its environment."""
+    if wrapper is None or not wrapper.norm_obs:
+        return np.asarray
+    statistics: Any = wrapper.obs_rms
+    mean, std, limit = statistics.mean.copy(), np.sqrt(statistics.var + wrapper.epsilon), wrapper.clip_obs
+    return lambda observation: ((observation - mean) / std).clip(-limit, limit).astype(np.float32)
+
+
 @dataclass(frozen=True)
 class TrainedPolicy:
     """What it takes to build a policy again. Unlike an agent, it can be pickled with a study."""
@@ -82,7 +90,7 @@ class TrainedPolicy:
     policy_class: type[BasePolicy]
     settings: Mapping[str, Any]
     weights: Mapping[str, Any]
-    normalization: VecNormalize | None
+    normalize: Callable[[np.ndarray], np.ndarray]
 
     def build(self) -> BasePolicy:
         policy = self.policy_class(lr_schedule=lambda _: 0.0, **self.settings)
@@ -95,7 +103,7 @@ class PolicyStrategy:
 
     def __init__(self, problem: Problem, trained: TrainedPolicy, deterministic: bool) -> None:
         self._policy = trained.build()
-        self._normalization = trained.normalization
+        self._normalize = trained.normalize
         self._deterministic = deterministic
         self._space = problem.space
         self._check_shapes()
@@ -120,12 +128,12 @@ class PolicyStrategy:
         self._asked += 1
         return Proposal(self._novelty.near(action_point(self._space, action))[1])
 
-    def _observation(self) -> Any:
+    def _observation(self) -> np.ndarray:
         observation = _ONE_TRIAL_OBSERVATION
         if self._policy.observation_space.shape != observation.shape:
             # Past its first budget, it is always at the last trial: it was never asked to act with none left.
             observation = self._history.observation(max(self._trials - self._asked, 1) / self._trials)
-        return self._normalization.normalize_obs(observation) if self._normalization else observation
+        return self._normalize(observation)
 
     def tell(self, result: Result) -> None:
         self._history.add(result.config, result.loss)
