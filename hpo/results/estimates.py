@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 import numpy as np
 
 from hpo.results.statistics import LEVEL, differences, precision
-
-Bounds = Sequence[float | None]
 
 
 class Estimate(NamedTuple):
@@ -19,26 +18,26 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-def _student(value: float, standard_error: float, runs: int, bounds: Bounds) -> Estimate:
+def _margin(standard_error: float, runs: int) -> float:
     from scipy.special import stdtrit
 
-    margin = float(stdtrit(runs - 1, 1 - LEVEL / 2) * standard_error)
-    lowest = -math.inf if bounds[0] is None else float(bounds[0])
-    highest = math.inf if bounds[1] is None else float(bounds[1])
-    return Estimate(value, min(max(value - margin, lowest), value), max(min(value + margin, highest), value))
+    return float(stdtrit(runs - 1, 1 - LEVEL / 2) * standard_error)
 
 
-def mean(values: Sequence[float], bounds: Bounds = (None, None)) -> Estimate:
+def mean(values: Sequence[float], bounds: Sequence[float | None] = (None, None)) -> Estimate:
     """The mean, with Student's interval cut to the lowest and highest possible value."""
     if len(values) < 2:
         return Estimate(values[0] if values else None)
-    standard_error = float(np.std(values, ddof=1)) / math.sqrt(len(values))
-    return _student(math.fsum(values) / len(values), standard_error, len(values), bounds)
+    value = fmean(values)
+    margin = _margin(stdev(values) / math.sqrt(len(values)), len(values))
+    lowest = -math.inf if bounds[0] is None else min(float(bounds[0]), value)
+    highest = math.inf if bounds[1] is None else max(float(bounds[1]), value)
+    return Estimate(value, max(value - margin, lowest), min(value + margin, highest))
 
 
 def mean_regret(regrets: Sequence[Mapping[int, float]]) -> Estimate:
     """From each task's regrets by seed, the mean over tasks."""
-    value = float(np.mean([math.fsum(task.values()) / len(task) for task in regrets]))
+    value = fmean(fmean(task.values()) for task in regrets)
     return _over_seeds(value, regrets)
 
 
@@ -50,20 +49,29 @@ def interquartile_mean(regrets: Sequence[Mapping[int, float]]) -> Estimate:
     winsorized = [
         {seed: stretch * min(max(regret, middle[0]), middle[-1]) for seed, regret in task.items()} for task in regrets
     ]
-    return _over_seeds(math.fsum(middle) / len(middle), winsorized)
+    return _over_seeds(fmean(middle), winsorized)
 
 
 def _over_seeds(value: float, tasks: Sequence[Mapping[int, float]]) -> Estimate:
-    """A seed's runs on all tasks count as one observation, so the interval holds even if the tasks drew alike."""
+    """A seed's runs on all tasks count as one observation, so the interval holds even if the tasks drew alike.
+
+    Regrets are skewed near 0 and 1, so Student's interval is taken on the logit scale.
+    """
+    from scipy.special import expit, logit
+
     fewest = min(map(len, tasks))
     if fewest < 2:
         return Estimate(value)
+    if not 0 < value < 1:
+        return Estimate(value, value, value)
     errors: dict[int, float] = {}
     for task in tasks:
-        centre, scale = math.fsum(task.values()) / len(task), math.sqrt(len(task) * (len(task) - 1))
+        centre, scale = fmean(task.values()), math.sqrt(len(task) * (len(task) - 1))
         for seed, regret in task.items():
             errors[seed] = errors.get(seed, 0) + (regret - centre) / scale
-    return _student(value, math.hypot(*errors.values()) / len(tasks), fewest, (0, 1))
+    margin = _margin(math.hypot(*errors.values()) / len(tasks), fewest) / (value * (1 - value))
+    low, high = expit(logit(value) + np.array([-margin, margin])).tolist()
+    return Estimate(value, min(low, value), max(high, value))
 
 
 def chance_of_winning(a: np.ndarray, b: np.ndarray) -> float:

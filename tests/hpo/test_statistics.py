@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from hpo.results import estimates, statistics
 from hpo.results.suite import Suite
@@ -112,11 +112,15 @@ def test_too_few_seeds_are_called_so_and_a_run_with_no_result_loses_its_pair():
 def test_the_estimates_equal_scipys():
     regrets = np.random.default_rng(5).random((5, 12))
     by_seed = [dict(enumerate(task)) for task in regrets]
-    interval = stats.ttest_1samp(regrets.mean(axis=0), 0).confidence_interval()
-    assert estimates.mean_regret(by_seed) == pytest.approx((regrets.mean(), *interval))
+
+    def on_the_logit_scale(value, error):
+        return value, *special.expit(stats.t.interval(0.95, 11, special.logit(value), error / value / (1 - value)))
+
+    mean = on_the_logit_scale(regrets.mean(), stats.sem(regrets.mean(axis=0)))
+    assert estimates.mean_regret(by_seed) == pytest.approx(mean)
     assert estimates.interquartile_mean(by_seed).value == pytest.approx(stats.trim_mean(regrets, 0.25, axis=None))
-    iqm, error = estimates.interquartile_mean(by_seed[:1]), stats.mstats.trimmed_stde(regrets[0], (0.25, 0.25))
-    assert iqm.high - iqm.value == pytest.approx(stats.t.ppf(0.975, 11) * error)
+    iqm = on_the_logit_scale(stats.trim_mean(regrets[0], 0.25), stats.mstats.trimmed_stde(regrets[0], (0.25, 0.25)))
+    assert estimates.interquartile_mean(by_seed[:1]) == pytest.approx(iqm)
     a, b = regrets[:2].round(1)
     assert estimates.chance_of_winning(a, b) == pytest.approx(stats.mannwhitneyu(b, a).statistic / 144)
     assert estimates.proportion(0.3, 20)[1:] == pytest.approx(stats.binomtest(6, 20).proportion_ci())
