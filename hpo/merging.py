@@ -21,6 +21,7 @@ Part = TypeVar("Part", ObjectiveSettings, StrategySettings)
 _IGNORED = {"objectives", "strategies", "seeds", "directory", "versions", "notes", "test_note", "stream", "score_range"}
 _CHANGES = {"code", "spec", "parallel", "threads"}
 """Differences that `accept_changes` allows."""
+_ACCEPT = "If their results can still be compared, use --accept-changes (accept_changes=True)."
 _DATA_OPTIONS = {"data", "test_data", "validation_data"}
 _WORDS = {"budgets": "budget", "fingerprint": "data", "data_id": "data", "time": "time limit", "spec": "source"}
 
@@ -31,7 +32,8 @@ def merge(folders: Iterable[str | Path], out: str | Path, *, accept_changes: boo
     Args:
         folders: The folders of two or more studies.
         out: The folder of the new study, which gets its own tables and report.
-        accept_changes: Join them even if the code of an objective or strategy differs, or `parallel` or `threads`.
+        accept_changes: Join them even if the code of an objective or strategy differs, or `parallel` or `threads`,
+            or the budgets of different objectives.
 
     Returns:
         The new study.
@@ -75,6 +77,8 @@ def _joined_settings(studies: Mapping[Path, Settings], accept_changes: bool) -> 
     for name, definitions in strategies.items():
         _check_equal(definitions, f" of the strategy {name}", accept_changes)
     _check_equal(studies, "", accept_changes)
+    if not accept_changes:
+        _check_budgets_across_objectives(studies)
     streams = _joined_streams({name: {o.stream for o in versions.values()} for name, versions in objectives.items()})
     libraries = [entry for settings in studies.values() for entry in settings.versions]
     return replace(
@@ -106,13 +110,22 @@ def _check_equal(by_study: Mapping[Path, Any], owner: str, accept_changes: bool)
             if (expected := _compared(first, name)) != (found := _compared(other, name)):
                 advice = "Their results cannot be compared."
                 if name in _CHANGES:
-                    advice = "If their results can still be compared, use --accept-changes (accept_changes=True)."
+                    advice = _ACCEPT
                 if owner and name != "budgets":
                     advice += " If they are different things, run them under different names."
                 raise UsageError(
                     f"Cannot merge: the studies differ in the {_WORDS.get(name, name)}{owner}. "
                     f"{first_path} has {expected or 'none'}, and {path} has {found or 'none'}. {advice}"
                 )
+
+
+def _check_budgets_across_objectives(studies: Mapping[Path, Settings]) -> None:
+    """Declared costs are not compared, as each objective has its own."""
+    for unit in ("trials", "steps"):
+        amounts = {path: {getattr(o.budgets[-1], unit) for o in s.objectives} - {None} for path, s in studies.items()}
+        if set().union(*amounts.values()) not in amounts.values():
+            listed = ", and ".join(f"{path} has {max(found)} {unit}" for path, found in amounts.items() if found)
+            raise UsageError(f"Cannot merge: the studies give their objectives unequal budgets. {listed}. {_ACCEPT}")
 
 
 def _compared(part: Any, name: str) -> Any:

@@ -45,7 +45,7 @@ def results(study: Study, folder: Path) -> None:
             if best := winner(task.runs):
                 _winner(best)
         for line in lines:
-            print(line)
+            print(number(line))
     sections: dict[str, Table] = {"Each objective": study.scores} if summarised else {}
     sections |= {"Across objectives": study.ranks, "Models": study.models}
     if len(study.own_strategies) == 1:
@@ -86,7 +86,7 @@ def _show(rows: Table) -> None:
         table.add_row(*cells)
     # Users' text stays text, and a log file is not squeezed to a terminal's width.
     Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print("", table)
-    print(*rows.remarks(), sep="\n")
+    print(*map(number, rows.remarks()), sep="\n")
 
 
 def _winner(run: Run) -> None:

@@ -10,7 +10,9 @@ def merge(argv: list[str]) -> None:
     parser.add_argument("folders", nargs="+", metavar="DIR", help="the folders of two or more studies")
     parser.add_argument("--out", required=True, metavar="DIR", help="the new study's folder")
     parser.add_argument(
-        "--accept-changes", action="store_true", help="join them even if their code, --parallel or --threads differ"
+        "--accept-changes",
+        action="store_true",
+        help="join them even if their code, --parallel, --threads or different objectives' budgets differ",
     )
     arguments = parser.parse_args(argv)
 

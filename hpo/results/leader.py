@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from hpo.results.tables import Row
 
+MAX_NAMES = 4
+
 
 @dataclass(frozen=True)
 class Leader:
@@ -51,4 +53,6 @@ def _finding(name: str, verdict: str, rivals: Sequence[str]) -> str:
 
 
 def _listed(names: Sequence[str], word: str = "and") -> str:
+    if len(names) > MAX_NAMES:
+        names = [*names[: MAX_NAMES - 1], f"{len(names) - MAX_NAMES + 1} others"]
     return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]

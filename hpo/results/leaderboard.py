@@ -45,9 +45,11 @@ class Leaderboard(Table):
 
     def remarks(self) -> list[str]:
         lines = []
-        for objective in dict.fromkeys(row["objective"] for row in self):
-            lines += _remarks(self.of(objective))
-        return [line.strip() for line in lines + test_remarks(self)]
+        objectives = dict.fromkeys(row["objective"] for row in self)
+        for objective in objectives:
+            sentences = [line.strip() for line in _remarks(self.of(objective))]
+            lines += [" ".join(sentences)] if len(objectives) > 1 else sentences
+        return lines + verdict_remarks(self)
 
 
 def _remarks(rows: Leaderboard) -> list[str]:
@@ -72,7 +74,7 @@ def is_tested(rows: Iterable[Row]) -> bool:
     return any(row["p_leader"] is not None for row in rows)
 
 
-def test_remarks(rows: Table) -> list[str]:
+def verdict_remarks(rows: Table) -> list[str]:
     """What a reader must know of the column `vs_leader`."""
     lines = []
     if needed := [row["seeds_needed"] for row in rows if row["vs_leader"] == "too few seeds"]:

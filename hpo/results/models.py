@@ -6,7 +6,7 @@ from statistics import fmean
 
 from hpo.records.settings import ObjectiveSettings
 from hpo.results import caveats, estimates, statistics
-from hpo.results.leaderboard import is_tested, mean_of, places, shown_scores, test_remarks
+from hpo.results.leaderboard import is_tested, mean_of, places, shown_scores, verdict_remarks
 from hpo.results.pareto import hypervolumes
 from hpo.results.run import Run
 from hpo.results.tables import Row, Table
@@ -63,7 +63,7 @@ def models(tasks: Mapping[str, Task]) -> Models:
         remarks.append("Some runs are unfinished, so the models may have had unequal shares of their budgets.")
     if is_tested(rows):
         remarks.append("The tests cover what varies with the seed, which includes the rows only if the split does.")
-    return Models(rows, remarks + test_remarks(rows) + caveats.remarks(members))
+    return Models(rows, remarks + verdict_remarks(rows) + caveats.remarks(members))
 
 
 def _per_seed(losses: Mapping[Run, float]) -> dict[int, float]:

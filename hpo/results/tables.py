@@ -37,8 +37,13 @@ def number(value: Any, digits: int = 5) -> str:
     if isinstance(value, tuple):
         return f"({', '.join(number(item, 3) for item in value)})"
     if not isinstance(value, float):
-        return " ".join(str(plain(value)).split())
+        return " ".join(_encodable(str(plain(value))).split())
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
+def _encodable(text: str) -> str:
+    """An error message may quote a file name that was not UTF-8, which Python holds as lone surrogates."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def plural(count: float, noun: str) -> str:
@@ -131,7 +136,7 @@ class Table(list[Row]):
         table = (
             f"<table><thead>{line('th', header)}</thead><tbody>{''.join(line('td', r) for r in rows)}</tbody></table>"
         )
-        return table + "".join(f"<p>{html.escape(remark)}</p>" for remark in self.remarks())
+        return table + "".join(f"<p>{html.escape(number(remark))}</p>" for remark in self.remarks())
 
     def to_pandas(self) -> Any:
         return optional_module("pandas", "pandas").DataFrame(list(self), columns=self.columns)
@@ -174,5 +179,7 @@ def cell(value: Any) -> Any:
     """A value as a CSV holds it."""
     value = value if isinstance(value, str) else plain(value)
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
-    return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
+        return _encodable(json.dumps(value, ensure_ascii=False))
+    if not isinstance(value, str):
+        return value
+    return _encodable("'" + value if _FORMULA.match(value) else value)

@@ -189,6 +189,7 @@ def test_a_long_table_is_written_as_a_short_one_is(tmp_path):
     rows = [
         {"text": "=1", "mixed": 1, "big": 2**70, "float": 0.1 + 0.2, "flag": True, "none": None},
         {"text": 'a,"b"\né', "mixed": 2.5, "big": 1, "float": math.inf, "flag": (1, "x"), "late": -3},
+        {"text": "caf\udce9", "flag": ["\udce9"]},
         {"text": "", "mixed": "-x"},
     ]
     padding = [{"text": "first"}] * LONG_TABLE

@@ -63,6 +63,7 @@ class Scored:
     ("other", "message"),
     [
         (dict(trials=5), "budget of Scored. a has 4 trials, and b has 5 trials"),
+        (dict(objective="branin", trials=5), "unequal budgets. a has 4 trials, and b has 5 trials"),
         (dict(time=60), "time limit"),
         (dict(objective=Scored("other rows")), "data of Scored"),
         (dict(space=hpo.Space(space, x=hpo.Float(0, 2))), "space of Scored"),
