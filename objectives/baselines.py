@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from objectives.data.encode import Recipe
 from objectives.table import WeightedObjective
 from searchspaces.checks import whole_number
@@ -27,6 +29,7 @@ class Baseline(WeightedObjective, ABC):
     slow_imports = ("objectives.estimators.trainers",)
     recipe: ClassVar[Recipe] = "codes"
     max_steps: ClassVar[int] = 1
+    searched_weights: ClassVar[tuple[str | None, ...]] = (None, "balanced")
 
     @abstractmethod
     def estimator(self) -> Any:
@@ -45,11 +48,12 @@ class Baseline(WeightedObjective, ABC):
     def _fixed(self) -> Config:
         return {"class_weight": self.class_weight} if self.class_weight else {}
 
-    def _configured(self, config: Config, seed: int) -> tuple[Any, Any]:
-        """The estimator, and the class weights that it can take only as weights of rows."""
+    def _configured(self, config: Config, seed: int) -> tuple[Any, str | None]:
+        """The estimator, and the `class_weight` that it must be given as weights of rows."""
         model, config = self.estimator(), self._fixed() | dict(config)
         known = model.get_params()
-        class_weight = None if "class_weight" in known else config.pop("class_weight", None)
+        by_rows = "class_weight" not in known or config.get("class_weight") == "sqrt"
+        class_weight = config.pop("class_weight", None) if by_rows else None
         if class_weight and not _takes_row_weights(model):
             raise UsageError(f"A {type(model).__name__} takes no weights. Leave class_weight out.")
         for name in config.keys() - known:
@@ -59,7 +63,7 @@ class Baseline(WeightedObjective, ABC):
 
     def _search(self, **parameters: tuple[Any, Any]) -> None:
         """Set `space` and `defaults` from each parameter's range and default, and add the class weights."""
-        weights = [self.class_weight] if self.class_weight else [None, "balanced"]
+        weights = [self.class_weight] if self.class_weight else self.searched_weights
         ranges = {name: searched for name, (searched, _) in parameters.items()}
         defaults = {name: default for name, (_, default) in parameters.items()}
         self.space = getattr(type(self), "space", Space(**ranges, class_weight=Categorical(weights)))
@@ -135,10 +139,11 @@ class Boosting(Baseline):
     """Gradient-boosted trees on histograms (scikit-learn). One step is a tenth of the rounds."""
 
     max_steps: ClassVar[int] = 10
+    searched_weights = (None, "balanced", "sqrt")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.binnings: dict[str, Any] = {}
+        self.binnings: dict[str | None, Any] = {}
         self._search(
             max_iter=(Int(20, 300, log=True), 100),
             learning_rate=(Float(0.02, 0.4, log=True), 0.1),
@@ -157,9 +162,9 @@ class Boosting(Baseline):
     def start(self, config: Config, seed: int = 0) -> "BoostingTrainer":
         from objectives.estimators.trainers import BoostingTrainer  # loads scikit-learn and Numba
 
-        model, _ = self._configured(config, seed)
+        model, class_weight = self._configured(config, seed)
         whole_number("max_iter", model.max_iter)
-        return BoostingTrainer(self, model, self.max_steps)
+        return BoostingTrainer(self, model, class_weight, self.max_steps)
 
     def cost(self, config: Config) -> float:
         (rows, width), classes = self.splits.train.x.shape, len(self.splits.classes)
@@ -226,7 +231,7 @@ class Sklearn(Baseline):
         super().__post_init__()
         takes_weights = "class_weight" in self.classifier.get_params() or _takes_row_weights(self.classifier)
         own = (self.classifier.get_params() | self._fixed()).get("class_weight")
-        self.space = Space(class_weight=Categorical([None, "balanced"] if takes_weights and not own else [own]))
+        self.space = Space(class_weight=Categorical(self.searched_weights if takes_weights and not own else [own]))
 
     def estimator(self) -> Any:
         from sklearn.base import clone

@@ -1,6 +1,6 @@
 """One trial under cross-validation: a trainer for each fold, stepped together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,15 @@ class CrossValidation:
     What is tested and saved is `refitted()`, and any attribute that this class lacks is that trainer's.
     """
 
-    def __init__(self, objective: Any, run_seed: int, config: Config, seed: int) -> None:
-        """`objective` is a `TableObjective` whose splits have folds."""
-        self.objective = objective
+    def __init__(self, folds: Sequence[Any], whole: Any, run_seed: int, config: Config, seed: int) -> None:
+        """`folds` has a `TableObjective` for each fold, and `whole` is the one that trains on all their rows."""
+        self.folds = folds
+        self.whole = whole
         self.run_seed = run_seed
         self.config = config
         self.seed = seed
-        self.trainers = [fold.start(dict(config), seed) for fold in objective.fold_objectives(run_seed)]
+        self.trainers = [fold.start(dict(config), seed) for fold in folds]
+        self.picklable = getattr(self.trainers[0], "picklable", False)
         self.steps = 0
         self.metrics: dict[str, float] = {}
         self.observation: Any = None
@@ -45,12 +47,12 @@ class CrossValidation:
             for name in self._reported[0]
             if all(isinstance(report.get(name), int | float | np.number) for report in self._reported)
         }
-        self.metrics = means | self.objective.validation_metrics(*self.out_of_fold())
-        return self.metrics[self.objective.metric]
+        self.metrics = means | self.whole.validation_metrics(*self.out_of_fold())
+        return self.metrics[self.whole.metric]
 
     def out_of_fold(self) -> tuple[np.ndarray, np.ndarray]:
         """Every fold's probabilities for its validation rows, and those rows' classes."""
-        validations = [fold.splits.validation for fold in self.objective.fold_objectives(self.run_seed)]
+        validations = [fold.splits.validation for fold in self.folds]
         found = [trainer.predict(rows.x) for trainer, rows in zip(self.trainers, validations, strict=True)]
         return np.concatenate(found), np.concatenate([rows.y for rows in validations])
 
@@ -58,9 +60,10 @@ class CrossValidation:
         """A trainer that has taken as many steps on the rows of all the folds."""
         if self._refitted is None:
             with preserved_globals():
-                whole = self.objective.whole_objective(self.run_seed)
+                seed_globals(self.run_seed)
+                self.whole.prepare(self.run_seed)
                 seed_globals(self.seed)
-                trainer = whole.start(dict(self.config), self.seed)
+                trainer = self.whole.start(dict(self.config), self.seed)
                 for _ in range(self.steps):
                     if not _is_done(trainer):
                         trainer.step()

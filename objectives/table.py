@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self, SupportsIndex
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from objectives.data.prepare import prepare
 from objectives.formats import archive
 from objectives.metrics import METRICS, MINIMIZED, Predictions, metric_range
 from objectives.model import Model
+from objectives.split_copies import SplitCopies, find_copy
 from objectives.threshold import Cap
 from objectives.untuned import UNTUNED, untuned_probabilities
 from searchspaces.errors import UsageError, unknown
@@ -27,8 +28,8 @@ from searchspaces.goals import Limit
 
 STEP_METRICS = ("accuracy", "f1", "f1_macro", "mcc", "false_positive_rate", "detection_rate", "precision", "recall")
 """What one confusion matrix gives, so every step can afford them."""
-KEPT_SPLITS = 32
-"""With a split for each run, what the trials share is kept for this many runs at a time."""
+WEIGHT_POWERS = {"balanced": 1.0, "sqrt": 0.5}
+"""A class's weight is its number of training rows to the minus this power."""
 
 _NEED_NORMAL = ("false_positive_rate", "detection_rate")
 _TEST_NOTES = {
@@ -82,12 +83,15 @@ class TableObjective(DataOptions):
     recipe: ClassVar[Recipe] = "one-hot"
     slow_imports: ClassVar[tuple[str, ...]] = ()
     """Modules that training loads or compiles on first use."""
+    _origin = None  # in one of `SplitCopies`, the arguments of `find_copy`
 
     metric: str = ""
     """By default accuracy, or the detection rate under `max_false_positive_rate`."""
     max_false_positive_rate: float | None = None
 
     def __post_init__(self) -> None:
+        if self._origin:
+            return
         super().__post_init__()
         rate = self.max_false_positive_rate
         if rate is not None and not 0 < rate < 1:
@@ -100,22 +104,26 @@ class TableObjective(DataOptions):
         self.cap = None if rate is None else Cap(rate)
         self.splits = prepare(self, self.recipe)
         self.fingerprint = text_hash(self.splits.fingerprint, self.metric)
-        self.data_id = self._data_id()
+        self.data_id = text_hash(self.splits.rows_id, self.metric, rate)
         self.notes = list(self.splits.notes)
         self.test_note = self._test_note()
         self._check_validation_rows()
+        self._spread_over_splits()
 
     def under_limits(self, limits: Sequence[Limit]) -> Self:
         """This objective, with a threshold that keeps an upper limit on the false-positive rate, if there is one."""
+        for limit in limits:
+            self._check_defined(limit.metric)
         rates = [
             limit.bound
             for limit in limits
             if limit.metric == "false_positive_rate" and limit.sign.startswith("<") and 0 < limit.bound < 1
         ]
-        if not rates or not self._has_normal() or (self.cap and self.cap.rate <= min(rates)):
+        if not rates or self.splits.normal is None or (self.cap and self.cap.rate <= min(rates)):
             return self
         limited = copy.copy(self)
         limited.cap = Cap(min(rates), detects_most=bool(self.cap) or self.metric == "detection_rate")
+        limited._spread_over_splits()
         return limited
 
     def prepare(self, run_seed: int) -> None:
@@ -144,7 +152,7 @@ class TableObjective(DataOptions):
     def validated(self, probabilities: np.ndarray, truth: np.ndarray | None = None) -> Predictions:
         """The predictions for the validation rows, or others with these classes, at the threshold that they set."""
         truth = self.splits.validation.y if truth is None else truth
-        predictions = Predictions(probabilities, truth, self.splits.classes, self._has_normal())
+        predictions = Predictions(probabilities, truth, self.splits.classes, self.splits.normal is not None)
         if self.cap and predictions.valid and (truth == 0).any():
             predictions.threshold = self.cap.threshold(predictions.probabilities, predictions.truth)
         return predictions
@@ -171,6 +179,7 @@ class TableObjective(DataOptions):
             model, splits = final.fitted(), self.splits
             content = {
                 "classes": splits.classes,
+                "normal": splits.normal,
                 "header": splits.header,
                 "target": splits.target,
                 "notes": [*self.notes, self.test_note],
@@ -188,13 +197,18 @@ class TableObjective(DataOptions):
         splits, threshold = self.splits, None
         classes = len(splits.classes)
         if self.cap:
-            found = untuned_probabilities(name, splits.train, splits.validation.x, classes)
-            threshold = self.validated(found).threshold
-        return self._report(untuned_probabilities(name, splits.train, splits.test.x, classes), threshold)
+            folds = splits.folds or [splits]
+            found = [untuned_probabilities(name, fold.train, fold.validation.x, classes) for fold in folds]
+            truth = np.concatenate([fold.validation.y for fold in folds])
+            threshold = self.validated(np.concatenate(found), truth).threshold
+        train = (splits.whole or splits).train
+        return self._report(untuned_probabilities(name, train, splits.test.x, classes), threshold)
 
     def _report(self, probabilities: np.ndarray, threshold: float | None) -> dict[str, Any]:
         classes = self.splits.classes + self.splits.unseen_classes
-        report = Predictions(probabilities, self.splits.test.y, classes, self._has_normal(), threshold).report()
+        report = Predictions(
+            probabilities, self.splits.test.y, classes, self.splits.normal is not None, threshold
+        ).report()
         if self.cap:
             report["threshold"] = threshold
             if (rate := report["false_positive_rate"]) > self.cap.rate:
@@ -204,34 +218,33 @@ class TableObjective(DataOptions):
                 )
         return report
 
-    def _has_normal(self) -> bool:
-        from objectives.data.labels import is_normal
+    def _spread_over_splits(self) -> None:
+        if self.splits.folds or self.splits.redraw:
+            self._copies = SplitCopies(self)
 
-        return len(self.splits.classes) == 2 or is_normal(self.splits.classes[0])
+    def _check_defined(self, metric: str) -> None:
+        if metric in _NEED_NORMAL and len(self.splits.classes) == 2:
+            self.splits.require_normal(metric)
 
     def _check_validation_rows(self) -> None:
-        truth = self.splits.validation.y
+        if self.cap:
+            self.splits.require_normal("max_false_positive_rate")
+        self._check_defined(self.metric)
+        truth = np.concatenate([fold.validation.y for fold in self.splits.folds or [self.splits]])
         if self.cap and (normal := np.count_nonzero(truth == 0)) < self.cap.least_rows:
             raise UsageError(
                 f"max_false_positive_rate={self.cap.rate:g} needs at least {self.cap.least_rows:,} normal validation "
-                f"rows to set its threshold, and there are {normal:,}. Set folds=5, add rows or raise the cap."
+                f"rows to set its threshold, and there are {normal:,}. Add rows or raise the cap."
+                + ("" if self.splits.folds else " With folds=5, every row but the test rows validates.")
             )
         one_hot = np.eye(len(self.splits.classes), dtype=np.float32)[truth]
-        perfect = Predictions(one_hot, truth, self.splits.classes, self._has_normal())
+        perfect = Predictions(one_hot, truth, self.splits.classes, self.splits.normal is not None)
         self._defined = [name for name in (self.metric, *STEP_METRICS) if not math.isnan(perfect.value(name))]
         if self.metric not in self._defined:
             raise UsageError(
                 f"{self.metric} is undefined on these validation rows, which are all of one class. "
                 "Add rows of the other classes, or choose another metric."
             )
-
-    def _data_id(self) -> str:
-        """Equal for models that score the same rows by the same metric, however each encodes them."""
-        import xxhash
-
-        splits = self.splits
-        labels = [xxhash.xxh3_128_hexdigest(split.y.data) for split in (splits.validation, splits.test)]
-        return text_hash(labels, splits.classes, splits.header, splits.target, self.split_seed, self.metric, self.cap)
 
     def _test_note(self) -> str:
         kind = self.splits.kind
@@ -241,11 +254,14 @@ class TableObjective(DataOptions):
             note += f" With duplicates=keep, copies of training rows can inflate the {held_out} scores."
         return note
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return (find_copy, self._origin) if self._origin else super().__reduce_ex__(protocol)
+
     def __getstate__(self) -> dict[str, Any]:
         """Workers need the prepared arrays, but not the DataFrame that they were made from."""
         state = dict(vars(self))
         for option in ("data", "test_data", "validation_data", "target"):
-            if not isinstance(state.get(option), str | os.PathLike | None):
+            if not isinstance(state[option], str | os.PathLike | None):
                 state[option] = f"<{type(state[option]).__name__}>"
         return state
 
@@ -254,16 +270,19 @@ class TableObjective(DataOptions):
 class WeightedObjective(TableObjective):
     """A model that can weigh the classes in training."""
 
-    class_weight: Literal["balanced"] | None = None
+    class_weight: Literal["balanced", "sqrt"] | None = None
 
     def __post_init__(self) -> None:
-        if self.class_weight not in (None, "balanced"):
-            raise unknown("class_weight", self.class_weight, ["balanced"])
         super().__post_init__()
+        self.class_weights()  # refuses an unknown name
 
-    def class_weights(self) -> np.ndarray | None:
-        """Each class's weight, if they differ. They give every class the same total, and the rows a mean of 1."""
-        if self.class_weight is None:
+    def class_weights(self, name: str | None = None) -> np.ndarray | None:
+        """Each class's weight, by that name or else by `class_weight`, if they differ. The rows' mean weight is 1."""
+        name = name or self.class_weight
+        if name is None:
             return None
+        if name not in WEIGHT_POWERS:
+            raise unknown("class_weight", name, WEIGHT_POWERS)
         counts = np.bincount(self.splits.train.y, minlength=len(self.splits.classes))
-        return counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)
+        weights = np.maximum(counts, 1) ** -WEIGHT_POWERS[name]
+        return weights * counts.sum() / (weights @ counts)

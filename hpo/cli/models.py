@@ -17,7 +17,8 @@ def predict(argv: list[str]) -> None:
     """Label a table's rows with a study's best model."""
     parser = _parser("predict", predict.__doc__, "the CSV file to write")
     parser.add_argument("file", type=_path, metavar="FILE", help="a table of raw rows, or a folder of them")
-    parser.add_argument("--explain", action="store_true", help="add each row's path through the model's tree")
+    parser.add_argument("--explain", action="store_true", help="add each row's decision path, or what each column adds")
+    parser.add_argument("--encoding", metavar="NAME", help="the text encoding of FILE, such as cp1251")
     arguments = parser.parse_args(argv)
     file, remarks, rows = arguments.file, Counter[str](), 0
     if not file.is_file() and not file.is_dir():
@@ -26,7 +27,8 @@ def predict(argv: list[str]) -> None:
         raise UsageError(f"The predictions are plain CSV, which {arguments.out.name} does not suggest. End it in .csv.")
     folder = model_folder(arguments.folder)
     out = _destination(arguments.out, file, folder, *_own_files(arguments.folder))
-    tables = load_model(folder).tables(file, arguments.explain, remarks)
+    reading = {"encoding": arguments.encoding} if arguments.encoding else {}  # a plugin's model need not take it
+    tables = load_model(folder).tables(file, arguments.explain, remarks, **reading)
     import polars as pl
 
     from hpo.results.tables import cell

@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.class_weight import compute_sample_weight
 from threadpoolctl import threadpool_limits
 
 from objectives.estimators.convert import convert
 from objectives.model import Model
 from objectives.patience import Patience
-from objectives.table import ModelTrainer, TableObjective
+from objectives.table import ModelTrainer, WeightedObjective
 from searchspaces.errors import UsageError
 
 PATIENCE = 3
 
 
 class EstimatorTrainer(ModelTrainer):
-    """Its one step fits `model`. A `class_weight` is for an estimator that takes only weights of rows."""
+    """Its one step fits `model`. A `class_weight` that is given here reaches it as weights of rows."""
 
-    def __init__(self, objective: TableObjective, model: Any, class_weight: Any = None) -> None:
+    objective: WeightedObjective
+
+    def __init__(self, objective: WeightedObjective, model: Any, class_weight: str | None) -> None:
         self.objective = objective
         self.model = model
         self.class_weight = class_weight
@@ -43,7 +44,8 @@ class EstimatorTrainer(ModelTrainer):
         x, y = np.asarray(splits.train.x), np.asarray(splits.train.y)
         if np.ptp(y) == 0:  # the other classes have only validation rows
             self.model = DummyClassifier()
-        weights = {"sample_weight": compute_sample_weight(self.class_weight, y)} if self.class_weight else {}
+        by_class = self.objective.class_weights(self.class_weight) if self.class_weight else None
+        weights = {} if by_class is None else {"sample_weight": by_class[y]}
         self._fitted = None
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             try:
@@ -66,9 +68,9 @@ class BoostingTrainer(EstimatorTrainer):
 
     objective: Any
 
-    def __init__(self, objective: TableObjective, model: Any, steps: int) -> None:
+    def __init__(self, objective: WeightedObjective, model: Any, class_weight: str | None, steps: int) -> None:
         """`objective` has the `binnings` that its trials share."""
-        super().__init__(objective, model.set_params(warm_start=True))
+        super().__init__(objective, model.set_params(warm_start=True), class_weight)
         self.done = False
         self._rounds = sorted({math.ceil(model.max_iter * step / steps) for step in range(1, steps + 1)})
         self._patience = Patience(PATIENCE)
@@ -77,7 +79,7 @@ class BoostingTrainer(EstimatorTrainer):
         objective = self.objective
         rounds = self._rounds.pop(0) if self._rounds else self.model.max_iter
         self.model.max_iter = rounds
-        self.model.binnings = objective.binnings
+        self.model.binnings = objective.binnings.setdefault(self.class_weight, {})
         loss = objective.validated(self._fit_and_validate()).value("loss")
         reached = getattr(self.model, "n_iter_", 0)
         self.metrics["rounds"] = reached

@@ -56,7 +56,7 @@ class Hadt(A3cObjective):
         columns, splits = self.branches(rule).trees, self.splits
         if columns not in self._trees:
             self._trees[columns] = FoldTrees(
-                splits.train, columns, len(splits.classes), self.tree_folds, self.split_seed, self.class_weights()
+                splits.train, columns, len(splits.classes), self.tree_folds, splits.seed, self.class_weights()
             )
         return self._trees[columns]
 

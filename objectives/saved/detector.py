@@ -41,7 +41,7 @@ _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError
 class Detector:
     """Each method's `data` is a file, a folder of files, a DataFrame or a 2-D array, of raw rows.
 
-    Results have one row for each of those, in order.
+    Results have one row for each of those, in order. `encoding` names a text file's encoding, such as "cp1251".
     """
 
     model: Model = field(repr=False)
@@ -52,29 +52,37 @@ class Detector:
     target: str
     notes: list[str] = field(repr=False)
     """How the training table was cleaned and split."""
+    normal: str | None = None
+    """The class that is not an attack, if the model records one."""
     threshold: float | None = None
     """If set, a row is an attack when the attack classes' probabilities add up to more than this."""
 
-    def predict(self, data: Any) -> np.ndarray:
+    def predict(self, data: Any, *, encoding: str | None = None) -> np.ndarray:
         """The name of each row's class: by the `threshold` if there is one, and else the most probable."""
-        codes = [decide(self.model.predict(x), self.threshold) for x, _ in self._batches(data)]
+        codes = [decide(self.model.predict(x), self.threshold) for x, _ in self._batches(data, encoding)]
         return np.array(self.classes, object)[np.concatenate([np.empty(0, np.intp), *codes])]
 
-    def predict_proba(self, data: Any) -> np.ndarray:
+    def predict_proba(self, data: Any, *, encoding: str | None = None) -> np.ndarray:
         """Probabilities (rows, classes), in the order of `classes`."""
-        found = (self.model.predict(x) for x, _ in self._batches(data))
+        found = (self.model.predict(x) for x, _ in self._batches(data, encoding))
         return np.concatenate([np.empty((0, len(self.classes))), *found])
 
-    def explain(self, data: Any) -> list[str]:
+    def explain(self, data: Any, *, encoding: str | None = None) -> list[str]:
         """Each row's decision path if the model has one tree, and its columns' largest contributions if it has more."""
-        return [text for table in self.tables(data, explain=True) for text in table["explanation"].to_list()]
+        return [
+            text
+            for table in self.tables(data, explain=True, encoding=encoding)
+            for text in table["explanation"].to_list()
+        ]
 
-    def encode(self, data: Any) -> np.ndarray:
+    def encode(self, data: Any, *, encoding: str | None = None) -> np.ndarray:
         """The float32 rows (rows, features) that the model and its ONNX graph read."""
         empty = np.empty((0, len(self.encoder.features)), np.float32)
-        return np.concatenate([empty, *(x for x, _ in self._batches(data))])
+        return np.concatenate([empty, *(x for x, _ in self._batches(data, encoding))])
 
-    def tables(self, data: Any, explain: bool = False, remarks: Counter[str] | None = None) -> Iterator["pl.DataFrame"]:
+    def tables(
+        self, data: Any, explain: bool = False, remarks: Counter[str] | None = None, *, encoding: str | None = None
+    ) -> Iterator["pl.DataFrame"]:
         """The results in batches: `prediction`, each class's probability, and with `explain` the `explanation`.
 
         Several trees' explanation is followed by the `base` and every column's contribution. The first batch has no
@@ -83,7 +91,7 @@ class Detector:
         import polars as pl
 
         empty = np.empty((0, len(self.encoder.features)), np.float32)
-        for x, missing in chain([(empty, empty.astype(bool))], self._batches(data, remarks)):
+        for x, missing in chain([(empty, empty.astype(bool))], self._batches(data, encoding, remarks)):
             found = self.model.predict(x)
             codes = decide(found, self.threshold)
             columns = [pl.Series("prediction", self.classes).gather(codes)]
@@ -111,12 +119,14 @@ class Detector:
     def _explainer(self) -> Explainer:
         return self.model.explainer(self.encoder, self.classes)
 
-    def _batches(self, data: Any, remarks: Counter[str] | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _batches(
+        self, data: Any, encoding: str | None, remarks: Counter[str] | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Encoded rows, and which of their features (rows, features) stand for a missing number."""
         from objectives.data.stream import batches  # loads Polars
 
         remarks = Counter() if remarks is None else remarks
-        for columns, rows in batches(self.encoder, data, self.header, self.target, remarks):
+        for columns, rows in batches(self.encoder, data, self.header, self.target, remarks, encoding):
             yield self.encoder.transform(columns, rows), _missing(self.encoder, columns, rows)
 
 
@@ -145,7 +155,7 @@ def load(folder: str | os.PathLike[str]) -> Detector:
     except (*_DAMAGE, zipfile.BadZipFile) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UsageError(f"The model in {folder} is damaged: {cause}. Copy the whole folder again.") from error
-    return Detector(model, encoder, classes, header, saved["target"], notes, threshold)
+    return Detector(model, encoder, classes, header, saved["target"], notes, saved.get("normal"), threshold)
 
 
 def _texts(saved: Any) -> list[str]:

@@ -62,6 +62,7 @@ def contribution_table(
     import polars as pl
 
     owners = [feature.name if feature.kind == "number" else feature.columns[0] for feature in encoder.features]
+    owners = [encoder.word_columns.get(owner, owner) for owner in owners]
     names = list(dict.fromkeys(owners))
     columns = np.zeros((len(names), len(base)))
     for owner, total in zip(owners, totals.T, strict=True):

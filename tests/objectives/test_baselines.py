@@ -67,7 +67,7 @@ def test_it_predicts_what_scikit_learn_does(kind):
 @pytest.mark.parametrize("kind", PEERS)
 def test_its_defaults_lie_in_its_space_and_give_the_librarys_default_model(kind):
     objective = kind(data=table())
-    plain, balanced = objective.defaults
+    plain, balanced, *_ = objective.defaults
     assert objective.space.config(objective.space.key(balanced)) == plain | {"class_weight": "balanced"}
     assert_same_predictions(trained(objective, plain), PEERS[kind](random_state=7))
 
@@ -94,6 +94,14 @@ def test_boosting_by_steps_grows_the_trees_of_one_fit_even_when_paused():
         peer = HistGradientBoostingClassifier(**config, random_state=7).fit(splits.train.x, splits.train.y)
         assert rounds == [2, 3, 5, 6, 8, 9, 11, 12, 14, 15]
         np.testing.assert_array_equal(trainer.model.predict_proba(splits.test.x), peer.predict_proba(splits.test.x))
+
+
+def test_square_root_weights_are_the_square_roots_of_balanced_ones():
+    objective = Boosting(data=table(3))
+    roots = np.sqrt(compute_sample_weight("balanced", objective.splits.train.y))
+    trained(objective, {"max_iter": 1})  # its bins are unweighted, and must not be used again
+    trainer, peer = trained(objective, {"max_iter": 5, "class_weight": "sqrt"}), PEERS[Boosting](max_iter=5)
+    assert_same_predictions(trainer, peer, sample_weight=roots / roots.mean())
 
 
 def test_boosting_stops_once_it_only_overfits():

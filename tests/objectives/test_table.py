@@ -44,7 +44,7 @@ def test_a_metric_that_the_validation_rows_cannot_give_is_refused():
 
 def test_a_worker_gets_the_arrays_without_the_dataframe_or_its_libraries():
     rng = np.random.default_rng(0)
-    objective = TableObjective(data=pd.DataFrame({"x": rng.random(50), "label": rng.integers(0, 2, 50)}))
+    objective = TableObjective(data=pd.DataFrame({"x": rng.random(50), "label": rng.integers(0, 2, 50)}), folds=1)
     code = (
         "import pickle, sys; objective = pickle.load(sys.stdin.buffer);"
         "print(objective.splits.train.x.shape, {'pandas', 'polars', 'sklearn', 'torch'} & set(sys.modules))"

@@ -19,7 +19,7 @@ def load(name, width=2, classes=2):
     y = (x[:, 0] > 0).astype(int)
     x[:, 0] += 2 * y
     y[0] = classes - 1
-    return hpo.load_objective(name, data=(x, y), **MODELS[name])
+    return hpo.load_objective(name, data=(x, y), folds=1, **MODELS[name])
 
 
 def trained(objective):

@@ -61,7 +61,7 @@ def test_a_class_may_have_one_row(kind):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("in_torch", [False, True])
 def test_a_paused_training_goes_on_bit_for_bit_and_another_seed_differs(kind, in_torch):
-    objective = kind(data=table(250, classes=3), actors=5)
+    objective = kind(data=table(250, classes=3), actors=5, folds=1)
     if in_torch:
         objective.device = "cpu:0"  # takes the path of "cuda", on CPU tensors
     whole, paused, other = (objective.start(QUICK, seed) for seed in (1, 1, 2))
@@ -154,7 +154,7 @@ def test_divergence_gives_nan(kind):
 
 @pytest.mark.parametrize("name", ["hadt", "a3c-ffnn", "a3c-cnn"])
 def test_it_is_tuned_by_a_strategy_an_environment_and_optuna(name):
-    objective = hpo.load_objective(name, data=table(200), max_epochs=2)
+    objective = hpo.load_objective(name, data=table(200), max_epochs=2, folds=1)
     run = hpo.optimize(objective, strategy="random", trials=6)
     assert [(trial.status, trial.steps) for trial in run.trials] == [("ok", 2)] * 6
     env = hpo.make_env(objective)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.metrics import accuracy_score
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
 
 import hpo
 from objectives.estimators.convert import convert
@@ -72,8 +73,9 @@ def test_each_step_reports_the_cheap_metrics_and_the_size_of_what_is_saved(train
 def test_converted_trees_give_scikit_learns_probabilities_even_between_neighbouring_floats(estimator, classes):
     rng = np.random.default_rng(0)
     x = (np.float32(1000).view(np.int32) + rng.integers(0, 40, (400, 3), np.int32)).view(np.float32)
-    estimator.fit(x[:200], rng.integers(0, classes, 200))
-    np.testing.assert_allclose(convert(estimator, classes).predict(x), estimator.predict_proba(x), atol=1e-6)
+    with threadpool_limits(1):
+        estimator.fit(x[:200], rng.integers(0, classes, 200))
+        np.testing.assert_allclose(convert(estimator, classes).predict(x), estimator.predict_proba(x), atol=1e-6)
 
 
 def test_a_model_in_the_first_format_still_opens(tmp_path):
@@ -183,7 +185,7 @@ def test_rows_without_names_follow_the_training_table_with_or_without_its_label(
 
 def test_a_class_that_no_training_row_has_is_saved_with_no_chance(flows, tmp_path):
     for name in ("forest", "boosting", "svm"):
-        objective = hpo.load_objective(name, data=flows(200, 0))
+        objective = hpo.load_objective(name, data=flows(200, 0), folds=1)
         splits = objective.splits
         objective.source.splits = replace(splits, train=replace(splits.train, y=splits.train.y.clip(1)))
         trainer = objective.start(objective.space.decode(np.zeros(objective.space.dimensions)))
