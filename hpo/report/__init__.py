@@ -1,1 +1,1 @@
-"""`report.html`: one page that opens offline, made from the store alone."""
+"""The report, the live dashboard and the figures, all made from the store alone."""

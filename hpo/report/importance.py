@@ -2,36 +2,37 @@
 
 import numpy as np
 
-from searchspaces.parameters import Categorical
-from searchspaces.space import Space
+from hpo.report.trials import TrialTable, evenly
 
-FEWEST_TRIALS = 20
+FEWEST_TRIALS = 50
+_MOST_TRIALS = 800
+_TREES = 24
 
 
-def importance(space: Space, points: np.ndarray, losses: np.ndarray) -> dict[str, float]:
-    """The share of the variance in the trials' ranks that each parameter explains, beyond what the others do.
+def importance(table: TrialTable) -> dict[str, float]:
+    """The share of the variance in the trials' scores that each parameter explains, by its column's key, largest first.
 
-    The model adds one curve per parameter, so it does not see interactions. Shares are measured on left-out
-    trials, so a parameter that does nothing gets about 0.
+    The shares are a random forest's mean decrease in impurity, times its R² on the trials that each tree left out.
+    So they add up to what the forest can predict, and are all near 0 if the scores are noise. It is empty with
+    too few trials, or if all scores are equal.
     """
-    _, tie, counts = np.unique(losses, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - counts / 2)[tie]
-    if len(ranks) < FEWEST_TRIALS or not ranks.std():
+    rows = evenly(table.scored, _MOST_TRIALS)
+    parameters = table.varied
+    if len(rows) < FEWEST_TRIALS or not parameters:
         return {}
-    ranks = (ranks - ranks.mean()) / ranks.std()
-    terms = {}
-    for name, parameter in space.items():
-        u = points[:, space.slices[name]]
-        if isinstance(parameter, Categorical) and parameter.dimensions:
-            terms[name] = (u == np.unique(u)).astype(float)
-        elif parameter.dimensions:
-            terms[name] = np.hstack([np.cos(np.pi * k * u) / k for k in (1, 2, 3, 4)])
+    losses = table.sign * table.values["value"][rows]
+    # A few diverged trials would otherwise hold all of the variance.
+    losses = np.minimum(losses, np.quantile(losses, 0.98, method="lower"))
+    if not np.ptp(losses):
+        return {}
+    from sklearn.ensemble import RandomForestRegressor
 
-    def error(left_out: str | None) -> float:
-        x = np.hstack([np.zeros((len(ranks), 1)), *(term for name, term in terms.items() if name != left_out)])
-        x -= x.mean(axis=0)
-        solved = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T)
-        return float(np.mean(((ranks - x @ (solved @ ranks)) / (1 - (x * solved.T).sum(axis=1))) ** 2))
-
-    full = error(None)
-    return {name: min(max(error(name) - full, 0), 1) for name in terms}
+    points = np.column_stack([column.unit(table.values[column.key][rows]) for column in parameters])
+    # Random values for inactive parameters leave the credit with the parameter that switches them on.
+    points = np.where(np.isnan(points), np.random.default_rng(0).random(points.shape), points)
+    forest = RandomForestRegressor(
+        _TREES, max_depth=10, min_samples_leaf=2, max_features=min(len(parameters), 100), oob_score=True, random_state=0
+    )
+    forest.fit(points, (losses - losses.min()) / np.ptp(losses))
+    shares = forest.feature_importances_ * max(forest.oob_score_, 0)
+    return {parameters[index].key: float(shares[index]) for index in np.argsort(-shares, kind="stable")}

@@ -1,35 +1,43 @@
-"""Chooses what the report shows, and fills in its template."""
+"""Gathers what the report shows, and fills in its templates."""
 
+import base64
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
+from markupsafe import Markup, escape
 
 from hpo.records.ledger import Trial
-from hpo.records.settings import ObjectiveSettings
-from hpo.report import figures
-from hpo.report.importance import importance
-from hpo.results.leaderboard import Leaderboard
-from hpo.results.run import Run, winner
+from hpo.report import summary
+from hpo.report.figures.catalog import TaskFigures, across_objectives
+from hpo.report.figures.figure import Figure, screen_config
+from hpo.report.importance import FEWEST_TRIALS
+from hpo.report.privacy import public, public_command
+from hpo.report.terms import terms_in
+from hpo.report.trials import TrialTable, shortened
+from hpo.report.vega import vega_script
+from hpo.results.run import Run
 from hpo.results.study import Study
-from hpo.results.tables import Table
+from hpo.results.tables import Row, Table, number
 from hpo.store.command import command_of
 from hpo.store.files import replacing
-from searchspaces.parameters import Simplex
 
-MAX_LINES, MAX_POINTS, MAX_FAILURES = 200, 3000, 10
+_MOST_FAILURES = 10
+_MOST_TABLE_PARAMETERS = 20
+_SCRIPTS = ["trials.js", "figure.js", "table.js", "section.js", "page.js"]
 _DETAILS = {
     "strategy": "strategy",
     "best_median": "median",
     "p_leader": "p, vs leader",
     "p_random": "p, vs random",
-    "cost_to_match_random": "cost to match random",
+    "cost_to_match_random": "{unit} to match random",
     "regret_area": "regret area",
     "test_gap": "test gap",
     "failed": "failed trials",
@@ -42,100 +50,147 @@ _DETAILS = {
 class Section:
     """All that the page says of one objective."""
 
-    objective: ObjectiveSettings
+    table: TrialTable
+    best: str
+    picks: dict[int, str]
     board: Table
     details: Table
-    winner: Run | None
+    figures: dict[str, list[Figure]]
+    test_tables: list[Table]
     failures: list[tuple[int, Run, Trial]]
-    search: list[figures.Figure] = field(default_factory=list)
-    test: list[figures.Figure] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    data: dict[str, Any]
 
 
 def write_report(study: Study, path: Path) -> None:
-    sections = [_section(study, o) for o in study.settings.objectives if any(r.objective == o.name for r in study.runs)]
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.policies["json.dumps_function"] = _dumps
-    page = environment.from_string(files("hpo.report").joinpath("page.html").read_text("utf-8")).render(
-        study=study,
-        sections=sections,
-        across=figures.critical_difference(study.ranks) if study.ranks else None,
-        unfinished=study.unfinished,
-        command=command_of(study.settings),
-        plotly=files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8"),
-    )
+    page = render_page(study)
     with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
+        draft.write_text(page, encoding="utf-8")
 
 
-def _dumps(value: Any, **options: Any) -> str:
-    """The page reads this as JavaScript, where NaN and Infinity are values that Plotly leaves out."""
-    return json.dumps(value, default=lambda array: array.tolist(), separators=(",", ":"))
-
-
-def _thinned(trials: Sequence[Trial], most: int) -> list[Trial]:
-    """Evenly spaced in rank, with the best."""
-    return [trials[index] for index in np.linspace(0, len(trials) - 1, min(most, len(trials))).astype(int)]
-
-
-def _section(study: Study, objective: ObjectiveSettings) -> Section:
-    runs = [run for run in study.runs if run.objective == objective.name]
-    board = Leaderboard(row for row in study.leaderboard if row["objective"] == objective.name)
-    details = Table({title: _rounded(name, row[name]) for name, title in _DETAILS.items()} for row in board)
-    section = Section(objective, board, details.without_empty_columns(), winner(runs), _failures(runs))
-    if not section.winner:
-        return section
-
-    space, sign, score = runs[0].space, runs[0].sign, objective.metric or "value"
-    trials = sorted(
-        (t for run in runs for t in run.trials if t.value is not None), key=lambda t: (t.merit, sign * (t.value or 0))
+def render_page(study: Study, version: str | None = None) -> str:
+    """The whole page. With a `version`, it asks the server that sent it for newer ones."""
+    sections = [_section(study, name) for name in study.tasks]
+    across = across_objectives(study)
+    command = command_of(study.settings)
+    templates = _templates()
+    body = templates.get_template("body.html").render(
+        study=study, sections=sections, across=across, command=command and public_command(command), live=bool(version)
     )
-    points, lines = _thinned(trials, MAX_POINTS), _thinned(trials, MAX_LINES)
-    strategies = [row["strategy"] for row in board]
-    section.search += [figures.fronts(runs, strategies, score, other) for other in objective.other_goals]
-    section.search.append(figures.best_so_far(runs, strategies, score))
-    losses = np.array([trial.value for trial in points], dtype=float) * sign
-    if shares := importance(space, np.array([space.encode(trial.config) for trial in points]), losses):
-        section.search.append(figures.importances(shares))
-    if any(len(trial.scores) > 1 for trial in lines):
-        section.search.append(figures.learning_curves(lines, score))
-    section.search += [figures.ternary(name, points, sign) for name, p in space.items() if p == Simplex(3)]
-    if space.dimensions > 1:
-        section.search.append(figures.parallel_coordinates(space, lines))
-
-    if section.winner.test:
-        baselines = next((run.summary.baselines for run in runs if run.summary.baselines), {})
-        _add_test(section, {"winner": section.winner.test, **baselines})
-    return section
+    data = {f"objective-{index}": section.data for index, section in enumerate(sections)}
+    data["across"] = {"figures": _for_page(across)}
+    return templates.get_template("page.html").render(
+        title=", ".join(objective.name for objective in study.settings.objectives),
+        body=Markup(body),
+        terms=terms_in(body),
+        data={name: _as_json(part) for name, part in data.items()},
+        config=_as_json(screen_config()),
+        version=version,
+        style=Markup(_asset("page.css")),
+        vega=Markup(vega_script()),
+        script=Markup("\n".join(map(_asset, _SCRIPTS))),
+    )
 
 
-def _rounded(name: str, value: Any) -> Any:
-    return float(f"{value:.3g}") if isinstance(value, float) and name != "best_median" else value
+def _asset(name: str) -> str:
+    return files("hpo.report").joinpath(name).read_text("utf-8")
 
 
-def _add_test(section: Section, tests: Mapping[str, Mapping[str, Any]]) -> None:
-    own = tests["winner"]
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        finalize=public,
+    )
+    environment.globals.update(summary=summary, grid=_grid, shortened=shortened, number=number, fewest=FEWEST_TRIALS)
+    return environment
+
+
+def _grid(table: Table) -> tuple[list[list[Markup]], list[bool]]:
+    rows, numeric = table.grid(lambda text: escape(public(text)), lambda text: f"<b>{text}</b>")
+    return [list(map(Markup, row)) for row in rows], numeric
+
+
+def _as_json(value: Any) -> Markup:
+    """JSON that no text in it can end a script element with. An array is in base64, which is quick at both ends."""
+
+    def packed(array: np.ndarray) -> dict[str, str]:
+        return {"dtype": array.dtype.name, "base64": base64.b64encode(array.tobytes()).decode()}
+
+    text = json.dumps(public(value), default=packed, separators=(",", ":"), allow_nan=False)
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def _for_page(figures: Iterable[Figure]) -> dict[str, Any]:
+    shared = ("keys", "most", "axes", "zoom", "whole", "subject")
+    return {
+        figure.name: {"spec": figure.on_screen(), "paper": figure.on_paper()}
+        | {name: getattr(figure, name) for name in shared}
+        for figure in figures
+    }
+
+
+def _section(study: Study, objective: str) -> Section:
+    task = study.tasks[objective]
+    names = [strategy.name for strategy in study.settings.strategies]
+    figures = TaskFigures(task, names, share=1 / len(study.tasks))
+    groups = figures.groups()
+    board = study.leaderboard.of(objective)
+    leading = {column.key for column in figures.parameters[:_MOST_TABLE_PARAMETERS]}
+    data = {
+        "figures": _for_page(figure for group in groups.values() for figure in group),
+        "trials": figures.table.for_page(),
+        "shown": [column.key for column in figures.table.varied if column.key in leading],
+        "goals": [figures.table.metric(name).key for name in task.settings.other_goals],
+    }
+    return Section(
+        table=figures.table,
+        best=summary.what_was_best(figures),
+        picks=summary.picks(figures.table),
+        board=board,
+        details=Table(_details(row, task.unit) for row in board).without_empty_columns(),
+        figures=groups,
+        test_tables=_test_tables(figures.tests),
+        failures=_failures(task.runs),
+        data=data,
+    )
+
+
+def _details(row: Row, unit: str) -> Row:
+    cells = {}
+    for name, title in _DETAILS.items():
+        rounded = isinstance(row[name], float) and name != "best_median"
+        cells[title.format(unit=unit)] = float(f"{row[name]:.3g}") if rounded else row[name]
+    return cells
+
+
+def _test_tables(tests: Mapping[str, Mapping[str, Any]]) -> list[Table]:
+    if not tests:
+        return []
+    (_, own), *baselines = tests.items()
     scalars = [name for name, value in own.items() if isinstance(value, int | float)]
-    section.tables.append(Table({"test metric": name} | {m: t.get(name) for m, t in tests.items()} for name in scalars))
-    if {"classes", "confusion_matrix", "per_class", "roc_curve"} <= own.keys():
-        section.test += [figures.confusion(own), figures.roc(tests)]
-        others = {name: test["per_class"] for name, test in tests.items() if name != "winner" and "per_class" in test}
-        section.tables.append(
+    tables = [Table({"test metric": name} | {m: test.get(name) for m, test in tests.items()} for name in scalars)]
+    if {"classes", "per_class"} <= own.keys():
+        others = {model: test["per_class"] for model, test in baselines if "per_class" in test}
+        tables.append(
             Table(
                 {"class": name, **measures} | {f"f1 of {model}": table[name]["f1"] for model, table in others.items()}
                 for name, measures in own["per_class"].items()
             )
         )
+    return tables
 
 
 def _failures(runs: Sequence[Run]) -> list[tuple[int, Run, Trial]]:
     """The commonest kinds of failure: how often each came, and its first case."""
     counts, firsts = Counter[str](), dict[str, tuple[Run, Trial]]()
     for run in runs:
-        for trial in run.trials:
+        for trial in run.trials if run.failed else ():
             if trial.status != "ok":
                 # One place in the code with one type of error is one kind, whatever its message says.
                 place, _, message = trial.reason.strip().rpartition("\n")
                 counts[kind := place + message.partition(":")[0]] += 1
                 firsts.setdefault(kind, (run, trial))
-    return [(count, *firsts[kind]) for kind, count in counts.most_common(MAX_FAILURES)]
+    return [(count, *firsts[kind]) for kind, count in counts.most_common(_MOST_FAILURES)]

@@ -1,0 +1,83 @@
+"""Which scale and range an axis gets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hpo.report.figures.figure import Spec
+
+_TICK_LABEL = (
+    "datum.label === '' ? '' : "
+    "format(datum.value, datum.value && (abs(datum.value) < 1e-4 || abs(datum.value) >= 1e6) ? '.6~e' : ',.10~r')"
+)
+
+
+@dataclass(frozen=True)
+class Range:
+    """The ends of an axis: those that it shows at first, and those that hold every value."""
+
+    shown: list[float]
+    whole: list[float]
+    log: bool = False
+    cut: float | None = None
+    """The value beyond which worse ones are left out, if any are."""
+
+
+def range_of(values: np.ndarray, sign: int, needed: np.ndarray | None = None) -> Range:
+    """An axis on which the best of `values` can be told apart. With a `sign` of 1 lower is better; with -1, higher.
+
+    Positive values that span a factor of 30 get a log scale, unless higher is better: accuracies would then be
+    crowded at the top. The axis leaves out the worst values where the better half would have less than a
+    quarter of it. It always holds the `needed` values.
+    """
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return Range([0, 1], [0, 1])
+    log = bool(sign > 0 and 0 < 30 * values.min() < values.max())
+    stretch, shrink = (np.log, np.exp) if log else (np.asarray, np.asarray)
+    losses = sign * stretch(values)
+    best = losses.min()
+    limit = best + 4 * (np.median(losses) - best)
+    if log:
+        limit = max(limit, best + np.log(1000))
+    if needed is not None:
+        limit = (sign * stretch(needed[np.isfinite(needed)])).max(initial=limit)
+    whole = shrink(_padded(*sorted([sign * best, sign * losses.max()]))).tolist()
+    if not best < limit < losses.max():
+        return Range(whole, whole, log)
+    shown = shrink(_padded(*sorted([sign * best, sign * limit]))).tolist()
+    return Range(shown, whole, log, cut=shown[sign > 0])
+
+
+def _padded(low: float, high: float) -> list[float]:
+    margin = 0.04 * high - 0.04 * low or 0.05 * abs(low) or 1
+    return [low - margin, high + margin]
+
+
+def numeric(
+    channel: str, field: str, title: str | None, ends: Range, whole_numbers: bool = False, **scale: Any
+) -> Spec:
+    """The encoding of a numeric axis that zooms. Every tick is labelled with its whole value, as 0.4 or 1e-5."""
+    scale |= {"domain": ends.shown, "domainRaw": {"expr": f"zoom_{channel}"}, "nice": False}
+    scale |= {"type": "log"} if ends.log else {"zero": False}
+    axis: Spec = {"title": title, "labelExpr": _TICK_LABEL, "tickCount": 5}
+    if whole_numbers and not ends.log:
+        axis["tickMinStep"] = 1
+    return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
+
+
+def named(field: str, param: str, count: int, title: str | None = None, **axis: Any) -> Spec:
+    """The encoding of an axis whose values 0, 1, 2 and on have the names in the param `param`. The first is on top."""
+    scale = {"domain": [-0.5, count - 0.5], "nice": False, "zero": False, "reverse": axis.pop("reverse", True)}
+    axis = {"title": title, "values": list(range(count)), "labelExpr": f"{param}[datum.value]", "grid": False} | axis
+    return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
+
+
+def names(param: str, labels: Sequence[str]) -> Spec:
+    return {"name": param, "value": list(labels)}
+
+
+def quantity(field: str) -> Spec:
+    return {"field": field, "type": "quantitative"}

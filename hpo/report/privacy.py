@@ -1,0 +1,59 @@
+"""Removes home folders and secrets from text that is about to be published."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+HIDDEN = "<hidden>"
+
+_SECRET_NAME = r"(?:api[_-]?key|access[_-]?key|private[_-]?key|secret(?:[_-]?key)?|passw(?:or)?d|credentials?|token)"
+_SECRETS = re.compile(
+    rf"""
+    (?P<before>
+        (?i:{_SECRET_NAME})['"]?[ ]*[=:][ ]*['"]?   # api_key=..., "password": "..."
+      | (?i:bearer|authorization['"]?:[ ]*['"]?basic)[ ]+
+    )[^\s'"&,;)]{{4,}}
+    | (?P<user>://[^\s/:@]{{0,100}}:)[^\s/@]+(?=@)  # a password in an address
+    | \b(?:sk-|gh[pousr]_|github_pat_|glpat-|hf_(?=[A-Za-z0-9]{{20}})|xox[a-z]-|AIza|eyJ)(?=[\w.-]*[A-Z\d])[\w.-]{{16,}}
+    | \b(?:AKIA|ASIA)[A-Z0-9]{{16}}\b
+    """,
+    re.VERBOSE,
+)
+_UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+"""What UTF-8 or SVG cannot hold, such as the lone surrogates of a file name in another encoding."""
+_QUOTED = re.compile(r"""('[^']*')|"[^"]*"|[^'"]+""")
+
+
+def _homes() -> re.Pattern[str]:
+    """This user's home folder, and anyone's in the usual places, since the study may have run elsewhere."""
+    own = {str(home) for home in (Path.home(), Path.home().resolve()) if home.parent != home}
+    usual = [r"/(?:home|Users)/[\w.@-]+", "/root", r"[A-Za-z]:[\\/]+Users[\\/]+[^\\/\n'\"]+"]
+    homes = [*map(re.escape, sorted(own, key=len, reverse=True)), *usual]
+    return re.compile(rf"(?<![\w.~-])(?:{'|'.join(homes)})(?![\w@-]|\.\w)")
+
+
+def _without_secrets(text: str) -> str:
+    text = _UNWRITABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _SECRETS.sub(lambda match: (match["before"] or match["user"] or "") + HIDDEN, text)
+
+
+def public(value: Any) -> Any:
+    """`value` with `~` for a home folder and `<hidden>` for a secret, in any text in its lists and dicts."""
+    homes = _homes()
+    clean_text = lru_cache(maxsize=None)(lambda text: homes.sub("~", _without_secrets(text)))
+
+    def clean(part: Any) -> Any:
+        if type(part) is str:
+            return clean_text(part)
+        if isinstance(part, dict):
+            return {clean(name): clean(item) for name, item in part.items()}
+        return [clean(item) for item in part] if isinstance(part, list | tuple) else part
+
+    return clean(value)
+
+
+def public_command(command: str) -> str:
+    """A shell command with `$HOME` for a home folder, so that it still runs."""
+    homes = _homes()
+    return _QUOTED.sub(lambda part: homes.sub("'\"$HOME\"'" if part[1] else '"$HOME"', part[0]), command)

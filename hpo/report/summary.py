@@ -1,0 +1,93 @@
+"""The sentences that say what a study found."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+import numpy as np
+
+from hpo.records.settings import Settings
+from hpo.report.figures.catalog import TaskFigures
+from hpo.report.trials import TrialTable, shortened
+from hpo.results.tables import number
+
+_MOST_NAMED = 6
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _listed(words: Sequence[str], things: str) -> str:
+    if len(words) > _MOST_NAMED:
+        return f"{', '.join(words[:_MOST_NAMED])} and {len(words) - _MOST_NAMED} more {things}"
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def what_was_run(settings: Settings, objective: str | None = None) -> str:
+    """Who searched what, on which data, and with how much. Without `objective`, it is of the whole study."""
+    objectives = [settings.objective(objective)] if objective else settings.objectives
+    first = objectives[0]
+    strategies = [strategy.name for strategy in settings.strategies]
+    who = f"The strategy {strategies[0]}" if len(strategies) == 1 else f"{len(strategies)} strategies"
+    sentence = f"{who} tuned {first.name if len(objectives) == 1 else f'{len(objectives)} objectives'}"
+    if data := list({PurePath(str(o.options["data"])).name: None for o in objectives if o.options.get("data")}):
+        sentence += f" on {_listed(data, 'data sets')}"
+    if len(objectives) == 1:
+        sentence += f" to {first.aim}"
+    if len(settings.seeds) > 1:
+        sentence += f", with {len(settings.seeds)} seeds each"
+    budgets = {str(o.budgets[-1]) for o in objectives} - {"time alone"}
+    limits = list(budgets) if len(budgets) == 1 else []
+    if settings.time:
+        limits.append(f"{settings.time:g} seconds")
+    return f"{sentence}. A run's budget is {' or '.join(limits)}." if limits else f"{sentence}."
+
+
+def what_was_best(figures: TaskFigures) -> str:
+    """The best trial and its configuration, or why there is none."""
+    table, run = figures.table, figures.winner
+    settings = table.task.settings
+    if not table.scored:
+        return "Every trial failed, so there is no result." if table.total else "No trial has finished yet."
+    if not run or not run.best:
+        return f"No trial had {' and '.join(settings.limits)}, so none can be the best."
+    if settings.other_goals:
+        if len(table.front) == 1:
+            return "One trial is the best on every goal."
+        return (
+            f"No trial is the best on every goal: {len(table.front):,} trials form the Pareto front, "
+            "where a gain on one goal is a loss on another."
+        )
+    trial = run.best
+    sentence = f"The best single trial has {table.score} {number(trial.value)}"
+    if run.test_value is not None:
+        sentence += f" on validation and {number(run.test_value)} on test"
+    if settings.max_steps != 1:
+        sentence += f", kept at step (epoch) {trial.best_step} of the {trial.steps} that it trained"
+    config = [f"{name}={shortened(number(value, 3), 60)}" for name, value in trial.config.items()]
+    sentence += f", with {_listed(config, 'parameters')}." if config else "."
+    if len(table.task.teams) > 1:
+        sentence += f" It came from {run.strategy}"
+        if len(table.task.runs) > len(table.task.teams):
+            sentence += "; strategies are ranked over all of their seeds, not by one trial"
+        sentence += "."
+    return sentence
+
+
+def picks(table: TrialTable) -> dict[int, str]:
+    """The rows of the trials that a reader would choose among, and why each is one of them."""
+    if not table.winner:
+        return {}
+    settings = table.task.settings
+    if not settings.other_goals:
+        return {0: "Best trial"}
+    rows = np.flatnonzero(table.values["front"])
+    losses = np.vstack([table.runs[row].losses([table.trials[row]]) for row in rows])
+    reasons: dict[int, list[str]] = {}
+    for goal, name in enumerate([table.score, *settings.other_goals]):
+        reasons.setdefault(int(rows[losses[:, goal].argmin()]), []).append(name)
+    found = {row: f"Best {' and '.join(names)}" for row, names in reasons.items()}
+    spans = np.ptp(losses, axis=0)
+    distances = np.linalg.norm((losses - losses.min(axis=0)) / np.where(spans > 0, spans, 1), axis=1)
+    found.setdefault(int(rows[distances.argmin()]), "Most balanced")
+    return found
