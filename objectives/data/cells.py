@@ -19,9 +19,13 @@ def spell(number: float) -> str:
     return "" if np.isnan(number) else repr(float(number) + 0.0).removesuffix(".0")
 
 
+def is_readable(cells: pl.Series) -> bool:
+    return not cells.dtype.is_nested() and cells.dtype not in (pl.Object, pl.Binary)
+
+
 def words(cells: pl.Series, missing: Collection[str] = MISSING) -> tuple[pl.Series, np.ndarray]:
     """The distinct cells as trimmed text, with '' for missing, and each cell's index among them."""
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+    if not is_readable(cells):
         raise UsageError(f"Column {cells.name!r} holds lists, bytes or objects. Leave it out with drop.")
     cells = cells.alias("cells")  # Polars takes a name such as ^a$ for a pattern.
     text = (cells.dt.to_string() if cells.dtype.is_temporal() else cells.cast(pl.String)).fill_null("")

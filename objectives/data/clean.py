@@ -13,6 +13,7 @@ from objectives.data import groups, leaks, times
 from objectives.data.collect import Rows
 from objectives.data.columns import Column
 from objectives.data.declarations import Layout, layouts, recognise
+from objectives.data.decode import Decoder
 from objectives.data.labels import check_target, classify
 from objectives.data.locate import Sources
 from objectives.data.names import USUAL_TARGETS, Names, distinct, some
@@ -29,9 +30,10 @@ def clean(sources: Sources, options: DataOptions) -> CleanTable:
     """Read the sources. Only the training data has a say in which columns are kept, and in what they hold."""
     named = options.target if isinstance(options.target, str) else None
     expected = [named] if named else USUAL_TARGETS
-    remaining = parts(sources.train, [name for name in expected if not name.isdigit()], options.encoding)
+    decoder = Decoder(options.encoding)
+    remaining = parts(sources.train, [name for name in expected if not name.isdigit()], decoder)
     first = next(remaining)
-    cleaner = _Cleaner(first, named, options)
+    cleaner = _Cleaner(first, named, options, decoder)
     cleaner.read_training(chain([first], remaining))
     cleaner.read_held_out(sources.validation)
     validation = cleaner.rows.count - cleaner.training
@@ -42,7 +44,8 @@ def clean(sources: Sources, options: DataOptions) -> CleanTable:
 class _Cleaner:
     """Decides what each column is for, first by the options and the layout, and then by the training rows."""
 
-    def __init__(self, first: Part, named: str | None, options: DataOptions) -> None:
+    def __init__(self, first: Part, named: str | None, options: DataOptions, decoder: Decoder) -> None:
+        self._decoder = decoder
         self._first = first
         self._options = options
         self._layout = recognise(first.columns, layouts())
@@ -60,7 +63,9 @@ class _Cleaner:
         if self._dropped.pop(self._target, None) in ("on request", "used to split"):
             raise UsageError(f"{self._target!r} is the target, so it cannot be in drop, group or time.")
         wanted = [name for name in first.columns if name == self._group or name not in (*self._dropped, self._target)]
-        self.rows = Rows(wanted, self._target, time, self._layout)
+        # Dropping a patient's id does not make that patient's rows differ, so such a column is still looked at.
+        ids = [name for name in self._dropped if name not in (*wanted, time) and groups.names_an_id(name)]
+        self.rows = Rows(wanted, [] if self._as_published else ids, self._target, time, self._layout)
         self.training = 0
         self._numeric: dict[str, bool] = {}
         self._word_columns: dict[str, str] = {}
@@ -81,21 +86,22 @@ class _Cleaner:
             reason = _useless(name, columns) or leaks.by_values(name, columns[name], self._target, (labels, classes))
             if reason := reason or self._add_word_column(name):
                 self._dropped[name] = reason
-        if derived := _derived({name: columns[name] for name in judged if name not in self._dropped}, self._layout):
+        features = {name: columns[name] for name in judged if name not in self._dropped}
+        if derived := _derived(features, self._layout or _by_shape(self._first.columns, self._target, columns)):
             self._dropped[derived] = "derived from the label"
         if not self._as_published:
-            ids = (None, "identifier", "address")
-            self._find_group({name: columns[name] for name in judged if self._dropped.get(name) in ids}, classes)
+            self._find_group({name: column for name, column in columns.items() if self._may_be_id(name)}, classes)
         if self._group:
             self._groups = rows.cells[self._group].column(numeric=False).values
         is_pooled = self._options.split == "pooled"  # Only then are the test file's rows split too.
         needed = {name for name in columns if name not in self._dropped or (is_pooled and name == self._group)}
         rows.cells = {name: cells for name, cells in rows.cells.items() if name in needed}
+        rows.optional = []
         rows.time = rows.time if is_pooled else None
 
     def read_held_out(self, items: Iterable[Any]) -> None:
         expected = [name for name in [self._target, *self.rows.cells] if not name.isdigit()]
-        self.rows.read(parts(items, expected, self._options.encoding))
+        self.rows.read(parts(items, expected, self._decoder))
 
     def table(self, validation: int) -> CleanTable:
         rows, options = self.rows, self._options
@@ -108,6 +114,8 @@ class _Cleaner:
         columns |= {name: rows.cells[source].word_column() for name, source in word_columns.items()}
         if word_columns:
             notes.append(f"Numbers and words both occur in {some(word_columns.values())}. Each kind is a feature.")
+        if code_page := self._decoder.code_page:
+            notes.append(f"The text is not in UTF-8, and was read as {code_page}. The option encoding names another.")
         if self._group in rows.cells:
             self._groups = rows.cells[self._group].column(numeric=False).values
         classes = classify(rows.labels(), self.training, self._task, self._layout, options.normal, self._target)
@@ -125,6 +133,7 @@ class _Cleaner:
             groups=self._groups,
             times=ranks,
             word_columns=word_columns,
+            code_page=self._decoder.for_new_rows(),
             layout=self._layout,
             dropped=dropped,
             notes=[*classes.notes, *self._notes, *rows.notes, *notes],
@@ -139,7 +148,7 @@ class _Cleaner:
             if name not in self._kept and name != self._group and len(cells.strays()) > 0.8 * self.rows.count:
                 column = cells.column(numeric=False)
                 if reason := leaks.identifies(name, column):
-                    self._dropped[name] = reason
+                    self._dropped.setdefault(name, reason)
                     del self.rows.cells[name]
 
     def _add_word_column(self, name: str) -> str | None:
@@ -152,12 +161,16 @@ class _Cleaner:
         self._word_columns[distinct([*self._first.columns, f"{name} (words)"])[-1]] = name
         return None
 
+    def _may_be_id(self, name: str) -> bool:
+        is_likely = groups.names_an_id(name) or self._dropped.get(name) in (None, "identifier", "address", "row id")
+        return is_likely and name not in self._kept and name != self._group
+
     def _find_group(self, columns: Mapping[str, Column], classes: Column) -> None:
         """Drops the ids that fix the label, and splits by one of them unless the options say how to split."""
         ids = groups.find_ids(columns, classes.values)
         usable = [name for name, codes in ids.items() if groups.can_split(codes, classes.values)]
         for name in ids:
-            if name in usable or groups.names_an_id(name):
+            if name in usable[:1] or groups.names_an_id(name):
                 self._dropped.setdefault(name, _ID_REASON)
         if usable and not self._group and not self._options.time:
             self._group = usable[0]
@@ -200,7 +213,8 @@ def _declared_drops(part: Part, layout: Layout | None) -> dict[str, str]:
     """The columns that the layout says to drop, with the reasons."""
     if not layout:
         return {}
-    names, dropped = Names(part.columns), {}
+    names = Names(part.columns)
+    dropped: dict[str, str] = {}
     for reason, declared in (
         ("identifier", layout.identifiers),
         ("derived from the label", layout.derived),
@@ -208,6 +222,14 @@ def _declared_drops(part: Part, layout: Layout | None) -> dict[str, str]:
     ):
         dropped |= dict.fromkeys(filter(None, map(names.find, declared)), reason)
     return dropped
+
+
+def _by_shape(header: list[str], target: str, columns: Mapping[str, Column]) -> Layout | None:
+    """The layout that a table has, judged by its width and its first cells, though its columns have other names."""
+    first = [columns[name] for name in header[:4] if name in columns]
+    row = " ".join(column.categories[column.values[0]] if column.categories else "0" for column in first)
+    alike = (layout for layout in layouts() if len(layout.header) == len(header) and header[-2] == target)
+    return next((layout for layout in alike if re.match(layout.first_cells, row, re.IGNORECASE)), None)
 
 
 def _derived(columns: Mapping[str, Column], layout: Layout | None) -> str | None:

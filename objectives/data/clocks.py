@@ -53,7 +53,7 @@ def tells_time(name: str, values: np.ndarray) -> bool:
     says_unit = bool(words) and all(map(_UNIT_WORD.fullmatch, words))
     least, most = np.percentile(sample, [2, 98])
     if any(start <= least < most <= end for start, end in _LARGE_RANGES):
-        return says_time or says_unit or (1 + 1e-9) * least < most < 1.25 * least or _rises(values)
+        return says_time or says_unit or bool((1 + 1e-9) * least < most < 1.25 * least) or _rises(values)
     if any(start <= least <= most <= end for start, end in _LARGE_RANGES + _SMALL_RANGES):
         is_narrow = most < 1.1 * least
         if says_date or (is_narrow and (says_time or says_unit or (least < most and _rises(values)))):
@@ -90,7 +90,7 @@ def _rises(values: np.ndarray) -> bool:
     """Whether the rows are in the order of `values`, either way, but for a few restarts."""
     steps = np.diff(values[:100_000])
     up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return up + down >= 9 and min(up, down) <= 0.1 * (up + down)
+    return bool(up + down >= 9 and min(up, down) <= 0.1 * (up + down))
 
 
 def _ticks(values: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Collects the cells and labels of a table's files, batch by batch."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
@@ -7,13 +8,15 @@ import numpy as np
 import polars as pl
 
 from objectives.data import limits
-from objectives.data.cells import MISSING, Cells, words
+from objectives.data.cells import MISSING, Cells, is_readable, words
 from objectives.data.columns import Column
 from objectives.data.declarations import Layout
 from objectives.data.labels import MAYBE_MISSING, NOT_CLASSES, is_missing, tidy
 from objectives.data.names import Names, some
 from objectives.data.read import Part
 from searchspaces.errors import UsageError
+
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum(me)?|gesamt|итого|всего)\W*", re.IGNORECASE)
 
 
 def find_columns(part: Part, wanted: Iterable[str]) -> dict[str, str]:
@@ -31,8 +34,10 @@ def find_columns(part: Part, wanted: Iterable[str]) -> dict[str, str]:
 class Rows:
     """Collects the rows that have a label, and counts the others."""
 
-    def __init__(self, features: Iterable[str], target: str, time: str | None, layout: Layout | None):
-        self.cells = {name: Cells() for name in features}
+    def __init__(self, columns: list[str], optional: list[str], target: str, time: str | None, layout: Layout | None):
+        """The `optional` columns are given up if a file lacks them, or they cannot be read."""
+        self.cells = {name: Cells() for name in [*columns, *optional]}
+        self.optional = optional
         self.time = time
         self.times: list[pl.Series] = []
         """The cells of the column `time`, as they were read."""
@@ -52,14 +57,17 @@ class Rows:
         before, names = self.count, []
         for part in tables:
             label = self._label_column(part)
+            self._give_up(name for name in self.optional if name not in part.columns)
             found = find_columns(part, [*self.cells, *filter(None, [self.time])])
             for batch in part.batches([label], False):
                 if screen and self.count > 10_000:
                     screen()
                     screen = None
+                batch = self._without_totals(batch, label)
                 labelled = self._add_labels(batch[label])
                 limits.check_shape(part.name, self.count, len(found))
                 batch = batch if labelled.all() else batch.filter(labelled)
+                self._give_up(name for name in self.optional if name in batch and not is_readable(batch[name]))
                 for name, cells in self.cells.items():
                     cells.add(batch[found[name]], part.decimal)
                 if self.time:
@@ -74,11 +82,25 @@ class Rows:
     def labels(self) -> Column:
         return Column(np.concatenate(self._labels), tuple(name for name, code in self._spellings.items() if code >= 0))
 
+    def _give_up(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.cells.pop(name, None)
+
     def _label_column(self, part: Part) -> str:
         """Files of one layout may name their label differently: 'label' in one, 'class' in the next."""
         layout, target = self._layout, self._target
         aliases = layout.binary if layout and layout.binary == layout.multiclass else ()
         return part.target or Names(part.columns).find(target, *aliases) or find_columns(part, [target])[target]
+
+    def _without_totals(self, batch: pl.DataFrame, label: str) -> pl.DataFrame:
+        """`batch` without a last row of totals, whose sum of the labels would be a class."""
+        if batch.is_empty() or not re.fullmatch(r"[-\d.,]+", str(batch[label][-1])):
+            return batch
+        first = batch.to_series(0)
+        if not _TOTAL.fullmatch(str(first[-1])) or (first == first[-1]).sum() > 1:
+            return batch
+        self.skipped["totals"] += 1
+        return batch.head(-1)
 
     def _add_labels(self, cells: pl.Series) -> np.ndarray:
         """Keep the labels, and return which rows have one."""

@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import IO
 
 from objectives.data import limits
@@ -12,28 +13,65 @@ from searchspaces.errors import UsageError
 LOSSY = "utf8-lossy"
 """As in Polars: UTF-8, with U+FFFD in place of other bytes."""
 CODE_PAGES = ["cp1252", "cp1251"]
-"""What a file that is not Unicode may be in. With more to choose from, a table's few words mislead the guess."""
+"""What a file that is not Unicode may be in. With more choices, a table's few words mislead the guess."""
 _SAMPLE_BYTES = 2**14
 
 
-def blocks(name: str, stream: IO[bytes], size: int, encoding: str | None, notes: list[str]) -> Iterator[bytes]:
-    """The stream's text, about `size` bytes at a time. If `encoding` is None it is worked out, and a guess is added to `notes`."""
-    if encoding is None and stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        encoding = "utf-16"
-    stream.seek(0)
-    try:
-        if encoding in (None, LOSSY):
-            found = _lines(name, stream, size)
-            yield from found if encoding else _guessed(found, notes)
-        else:
-            yield from _lines(name, io.TextIOWrapper(stream, encoding), size)
-    except LookupError as error:
-        raise UsageError(f"There is no text encoding {encoding!r}. Try utf-8, cp1252 or utf-16.") from error
-    except UnicodeError as error:
-        raise UsageError(
-            f"{name} is not text in {encoding or 'a usual encoding'}. "
-            "Give its encoding with the option encoding, or save it as CSV in UTF-8."
-        ) from error
+@dataclass
+class Decoder:
+    """Reads the files of one table."""
+
+    encoding: str | None = None
+    """That of every file, if the user has named it."""
+    code_page: str | None = None
+    """That of the files that are not Unicode. It is guessed once, from the first such file."""
+
+    def blocks(self, name: str, stream: IO[bytes], size: int) -> Iterator[bytes]:
+        """The stream's text, about `size` bytes at a time."""
+        is_utf16 = stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        encoding = self.encoding or ("utf-16" if is_utf16 else None)
+        stream.seek(0)
+        try:
+            if encoding is None:
+                yield from self._recoded(_lines(name, stream, size))
+            elif encoding == LOSSY:
+                yield from _lines(name, stream, size)
+            else:
+                yield from _lines(name, io.TextIOWrapper(stream, encoding), size)
+        except LookupError as error:
+            raise UsageError(f"There is no text encoding {encoding!r}. Try utf-8, cp1252 or utf-16.") from error
+        except UnicodeError as error:
+            raise UsageError(
+                f"{name} is not text in {encoding or 'one usual encoding'} throughout. Save it as CSV in UTF-8, "
+                f"or name its encoding with the option encoding. With {LOSSY}, stray bytes are replaced."
+            ) from error
+
+    def for_new_rows(self) -> str | None:
+        """The code page that later files of this table most likely have."""
+        is_unicode = (self.encoding or "utf").lower().startswith("utf")
+        return self.code_page if is_unicode else self.encoding
+
+    def _recoded(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        encoding, was_ascii = "utf-8", True
+        for block in blocks:
+            try:
+                yield block if block.isascii() else block.decode(encoding).encode()
+            except UnicodeDecodeError as error:
+                line = block.rfind(b"\n", 0, error.start) + 1
+                if not was_ascii or not block[:line].isascii():  # Reading on would give one word two spellings.
+                    raise
+                encoding = self.code_page = self.code_page or _guess(block[line : line + _SAMPLE_BYTES])
+                yield block.decode(encoding).encode()
+            was_ascii = was_ascii and block.isascii()
+
+
+def _guess(sample: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(sample, steps=1, chunk_size=len(sample), threshold=10, cp_isolation=CODE_PAGES).best()
+    if match is None:
+        raise UnicodeError
+    return match.encoding
 
 
 def _lines(name: str, stream: IO[bytes] | IO[str], size: int) -> Iterator[bytes]:
@@ -47,23 +85,3 @@ def _lines(name: str, stream: IO[bytes] | IO[str], size: int) -> Iterator[bytes]
         if re.search(rb"\r[^\n]", block[: 2**14]):  # Polars takes LF and CRLF, but not CR alone.
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         yield block if block.endswith(b"\n") else block + b"\n"
-
-
-def _guessed(found: Iterator[bytes], notes: list[str]) -> Iterator[bytes]:
-    encoding = "utf-8"
-    for block in found:
-        if block.isascii():
-            yield block
-            continue
-        try:
-            yield block.decode(encoding).encode()
-        except UnicodeDecodeError as error:
-            from charset_normalizer import from_bytes
-
-            sample = block[max(0, error.start - 100) :][:_SAMPLE_BYTES]
-            guess = from_bytes(sample, 1, _SAMPLE_BYTES, threshold=10, cp_isolation=CODE_PAGES).best()
-            if guess is None or encoding != "utf-8":
-                raise
-            encoding = guess.encoding
-            notes.append(f"A file is not in UTF-8, and was read as {encoding}. The option encoding names another.")
-            yield block.decode(encoding).encode()

@@ -57,7 +57,7 @@ def sniff(name: str, head: str, expected: Collection[str]) -> Dialect:
     return Dialect(
         separator,
         '"',
-        _decimal(name, data, separator),
+        decimal_mark(name, data, separator),
         _fit(header, width) if header else None,
         [_fit(row, width) for row in data],
         skip=start,
@@ -136,7 +136,7 @@ def _is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
-def _decimal(name: str, rows: list[list[str]], separator: str) -> str:
+def decimal_mark(name: str, rows: list[list[str]], separator: str) -> str:
     """The mark that decides whether 1,234 and 1.234 are near one or above a thousand; '' for either."""
     cells = {cell for row in rows for cell in row if "," in cell or "." in cell}
     if separator != ";" and not any("," in cell for cell in cells):

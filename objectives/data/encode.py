@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -67,6 +67,8 @@ class Encoder:
     """The columns that hold the words of a column of numbers and words, each with that column's name."""
     hexadecimal: bool = True
     """Whether a cell such as 0x1f is a number. For a model of format 1 it is a word."""
+    code_page: str | None = None
+    """The encoding of the training file, if that was not Unicode."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON."""
@@ -75,12 +77,7 @@ class Encoder:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Encoder":
         features = [Feature(**feature) for feature in saved["features"]]
-        return cls(saved["recipe"], features, dict(saved.get("word_columns", {})), saved.get("hexadecimal", False))
-
-    def with_word_columns(self, word_columns: Mapping[str, str]) -> "Encoder":
-        """This encoder, with those of a table's `word_columns` that it reads."""
-        read = self.inputs()
-        return replace(self, word_columns={name: source for name, source in word_columns.items() if name in read})
+        return cls(**{"hexadecimal": False, **saved, "features": features})
 
     def inputs(self) -> dict[str, bool]:
         """The columns that are read, and whether each is numeric."""

@@ -8,7 +8,7 @@ import numpy as np
 from objectives.data.columns import Column
 from objectives.data.names import names_a_quantity, tokens
 
-FEWEST_GROUPS = 5
+FEWEST_GROUPS = 3
 """A class needs this many groups to have some on each side of the split."""
 
 _OWNER = re.compile(
@@ -21,14 +21,19 @@ _QUALIFIERS = {"no", "nr", "num", "number", "name", "code", "key", "hash", "addr
 def names_an_id(name: str) -> bool:
     """Whether `name` is such as patient, device_id or 'Serial No', and not such as device_type."""
     words = [word for word in tokens(name) if word not in _QUALIFIERS]
-    return bool(words and (_OWNER.fullmatch(words[-1]) or words[0] == "id"))
+    return bool(_OWNER.fullmatch(words[-1]) or words[0] == "id") if words else "name" in tokens(name)
 
 
 def find_ids(columns: Mapping[str, Column], labels: np.ndarray) -> dict[str, np.ndarray]:
-    """The columns that are repeating ids and fix the label, as codes. The one with the fewest ids is first."""
+    """The columns that are repeating ids and fix the label, as codes. The best one to split by is first."""
     found = {name: _id_codes(name, column, labels) for name, column in columns.items()}
     ids = {name: codes for name, codes in found.items() if codes is not None}
-    return dict(sorted(ids.items(), key=lambda item: item[1].max()))
+    return dict(sorted(ids.items(), key=lambda item: (not is_plain_id(item[0], columns[item[0]]), item[1].max())))
+
+
+def is_plain_id(name: str, column: Column) -> bool:
+    """Whether a column that `find_ids` gave cannot be a measurement."""
+    return names_an_id(name) or column.categories is not None
 
 
 def can_split(codes: np.ndarray, labels: np.ndarray) -> bool:
@@ -39,29 +44,39 @@ def can_split(codes: np.ndarray, labels: np.ndarray) -> bool:
 
 
 def _id_codes(name: str, column: Column, labels: np.ndarray) -> np.ndarray | None:
-    named, values = names_an_id(name), column.values
-    sample = values[:: len(values) // 5000 + 1]
-    if column.categories is None and (np.nansum(sample % 1) or (names_a_quantity(name) and not named)):
+    named, values, step = names_an_id(name), column.values, len(labels) // 5000 + 1
+    if column.categories is None and not _may_be_ids(name, values[::step]):
         return None
     # Words without digits, such as services or countries, are more often a feature than a list of people.
     is_code = column.categories is None or all(re.search(r"\d|^$", word) for word in column.categories[:50])
-    fewest = 10 if named else 20 if is_code else 100
-    found, codes = np.unique(sample, return_inverse=True)
-    if len(found) < fewest or _agreement(codes, labels[:: len(values) // 5000 + 1], default=1) < 0.3:
+    fewest = 2 * FEWEST_GROUPS if named else 20 if is_code else 100
+    found, codes = np.unique(values[::step], return_inverse=True)
+    if len(found) < fewest or _agreement(codes, labels[::step], default=1) < 0.3:
         return None  # Most columns are cleared by a sample, which saves sorting them.
     found, codes = np.unique(values, return_inverse=True)
     sizes = np.bincount(codes)
-    if sizes[sizes > 1].sum() < len(values) / 2 or sizes.max() > len(values) / 4:
+    if sizes[sizes > 1].sum() < len(values) / 2 or sizes.max() > len(values) / (2 if named else 4):
         return None
     if _agreement(codes, labels, default=0) < (0.5 if named else 0.7):
         return None
-    if column.categories is None and not named:
+    if not is_plain_id(name, column):
         # A measurement may fix the label too, but then values that are next to each other mostly share it.
         label_of = np.empty(len(found), np.int32)
         label_of[codes] = labels
         if np.mean(label_of[1:] != label_of[:-1]) < 0.6 * _disagreement(label_of):
             return None
     return codes
+
+
+def _may_be_ids(name: str, sample: np.ndarray) -> bool:
+    """Ids are whole numbers. They are spread evenly, where sizes and counts crowd at their low end."""
+    sample = sample[~np.isnan(sample)]
+    if not len(sample) or (sample % 1).any():
+        return False
+    if names_an_id(name):
+        return True
+    least, middle, most = np.percentile(sample, [0, 50, 99])
+    return not names_a_quantity(name) and bool(middle - least > 0.25 * (most - least))
 
 
 def _agreement(codes: np.ndarray, labels: np.ndarray, default: float) -> float:
@@ -71,7 +86,7 @@ def _agreement(codes: np.ndarray, labels: np.ndarray, default: float) -> float:
     """
     sizes = np.bincount(codes)
     repeated = sizes[codes] > 1
-    if np.count_nonzero(sizes > 1) < 10 or not np.ptp(labels[repeated]):
+    if np.count_nonzero(sizes > 1) < 5 or not np.ptp(labels[repeated]):
         return default
     codes, labels, width = codes[repeated], labels[repeated], int(labels.max()) + 1
     pairs, counts = np.unique(codes.astype(np.int64) * width + labels, return_counts=True)

@@ -15,7 +15,7 @@ EVIDENCE = 20
 
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|level_0")
 _END = r"(l4|ipv[46]|ip|tcp|udp)?(src|source|dst|dest|destination)"
-_PORT_NAME = re.compile(rf"{_END}port|[sd]port|id(orig|resp)p")
+_PORT_NAME = re.compile(rf"{_END}port|[sd]s?port|id(orig|resp)p")
 _HOST_NAME = re.compile(rf"{_END}(ip|addr|address|mac)(addr|address)?|id(orig|resp)h|flowid")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])u{0,2}id|^(row|record)?[\W_]?(id|idx|index|no\.?|nr|number|row|#))$|[a-z]I[dD]$")
 _LABEL_NAME = re.compile(r"label|class|target|attack|categor|family|verdict|malicious|threat|outcome")

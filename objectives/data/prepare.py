@@ -164,7 +164,7 @@ def _write(folder: Path, table: CleanTable, options: DataOptions, recipe: Recipe
     labels, names = table.labels.values, table.labels.categories or ()
     division = divide(table, options, seed)
     encoder, notes = fit(table.columns, labels, division.train, recipe, table.layout, options.selection)
-    encoder = encoder.with_word_columns(table.word_columns)
+    encoder = replace(encoder, word_columns=table.word_columns, code_page=table.code_page)
     parts = {"test": division.test} | ({"whole": division.train} if len(division.folds) > 1 else {})
     for number, (train, validation) in enumerate(division.folds):
         parts |= {f"train{number}": train, f"validation{number}": validation}
@@ -211,8 +211,8 @@ def _write(folder: Path, table: CleanTable, options: DataOptions, recipe: Recipe
 
 def _fingerprint(table: CleanTable, division: Division, encoder: Encoder, options: DataOptions) -> str:
     """Stored studies hold this hash, so it must stay the same for as long as the arrays do."""
-    settings = [encoder.recipe, options.split == "pooled", division.duplicates, options.selection, options.split_seed]
-    settings += [options.rows, options.validation_rows]
+    caps, pooled = [options.rows, options.validation_rows], options.split == "pooled"
+    settings = [encoder.recipe, pooled, division.duplicates, options.selection, options.split_seed, *caps]
     order = [(key(feature.columns[0]), list(map(fold, feature.categories))) for feature in encoder.features]
     classes = table.labels.categories or ()
     optional = {

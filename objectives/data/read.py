@@ -21,8 +21,9 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from objectives.data import decode, limits
+from objectives.data import limits
 from objectives.data.declarations import Layout, header_for, layouts
+from objectives.data.decode import Decoder
 from objectives.data.dialect import Dialect, sniff
 from objectives.data.locate import PLAIN_SUFFIXES, TABLE_SUFFIXES
 from objectives.data.names import distinct
@@ -57,15 +58,14 @@ class Part:
     skipped: Counter[str] = field(default_factory=Counter)
     """Rows that hold no data, by kind; complete once the batches have been read."""
     notes: list[str] = field(default_factory=list)
-    """What was guessed in reading; complete once the batches have been read."""
 
 
-def parts(items: Iterable[Any], expected: Collection[str] = (), encoding: str | None = None) -> Iterator[Part]:
+def parts(items: Iterable[Any], expected: Collection[str] = (), decoder: Decoder | None = None) -> Iterator[Part]:
     """The tables in `items`: paths, DataFrames, arrays or `(x, y)`.
 
-    `expected` names mark a header row. `encoding` is that of text files, if it is known.
+    `expected` names mark a header row.
     """
-    known = layouts()
+    known, decoder = layouts(), decoder or Decoder()
     expected = [*expected, *(name for layout in known for name in layout.signature)]
     for item in items:
         if not isinstance(item, Path):
@@ -74,7 +74,7 @@ def parts(items: Iterable[Any], expected: Collection[str] = (), encoding: str | 
             yield _typed("the table", frame.lazy(), known, target)
             continue
         try:
-            yield from _file(item, expected, known, encoding)
+            yield from _file(item, expected, known, decoder)
         except _DAMAGED as error:
             raise _damaged(str(item), error) from error
 
@@ -116,7 +116,7 @@ def _series(name: str, values: Any) -> pl.Series:
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
 
 
-def _file(path: Path, expected: Collection[str], known: Sequence[Layout], encoding: str | None) -> Iterator[Part]:
+def _file(path: Path, expected: Collection[str], known: Sequence[Layout], decoder: Decoder) -> Iterator[Part]:
     with path.open("rb") as file:
         magic = file.read(8)
     if magic.startswith(b"PAR1"):
@@ -137,16 +137,16 @@ def _file(path: Path, expected: Collection[str], known: Sequence[Layout], encodi
                 return
             for name in tables:
                 with archive.open(name) as member:
-                    yield _text(f"{name} in {path}", member, 0, expected, known, encoding)
+                    yield _text(f"{name} in {path}", member, 0, expected, known, decoder)
     else:
         decompress = next((how for start, how in _DECOMPRESS.items() if magic.startswith(start)), None)
         with (decompress or open)(path, "rb") as stream:
-            yield _text(str(path), stream, 0 if decompress else path.stat().st_size, expected, known, encoding)
+            yield _text(str(path), stream, 0 if decompress else path.stat().st_size, expected, known, decoder)
 
 
 def _workbook(path: Path, expected: Collection[str], known: Sequence[Layout]) -> Part:
-    table, notes = read_workbook(path, expected)
-    return replace(_typed(str(path), table.lazy(), known), notes=notes)
+    table, decimal, notes = read_workbook(path, expected)
+    return replace(_typed(str(path), table.lazy(), known), decimal=decimal, notes=notes)
 
 
 def _damaged(name: str, error: Exception) -> UsageError:
@@ -184,10 +184,9 @@ def _typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target: str 
 
 
 def _text(
-    name: str, stream: IO[bytes], size: int, expected: Collection[str], known: Sequence[Layout], encoding: str | None
+    name: str, stream: IO[bytes], size: int, expected: Collection[str], known: Sequence[Layout], decoder: Decoder
 ) -> Part:
-    notes: list[str] = []
-    blocks = _blocks(name, stream, encoding, notes)
+    blocks = _blocks(name, stream, decoder)
     first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
     if first.count(b"\0", 0, 1024) > 2 or first.startswith(b"\x28\xb5\x2f\xfd"):
         raise UsageError(
@@ -216,7 +215,7 @@ def _text(
             yield _only_data(batch, dialect, skipped, keep_empty)
 
     usual_target = columns[-1] if dialect.comment else None
-    return Part(name, columns, batches, dialect.decimal, usual_target=usual_target, skipped=skipped, notes=notes)
+    return Part(name, columns, batches, dialect.decimal, usual_target=usual_target, skipped=skipped)
 
 
 def _all_numbers(cells: list[str], decimal: str) -> bool:
@@ -224,11 +223,11 @@ def _all_numbers(cells: list[str], decimal: str) -> bool:
     return not pointed.cast(pl.Float64, strict=False).has_nulls()
 
 
-def _blocks(name: str, stream: IO[bytes], encoding: str | None, notes: list[str]) -> Iterator[bytes]:
+def _blocks(name: str, stream: IO[bytes], decoder: Decoder) -> Iterator[bytes]:
     """The stream in blocks of whole lines of UTF-8."""
     separator = None
     try:
-        for number, block in enumerate(decode.blocks(name, stream, BLOCK_BYTES, encoding, notes)):
+        for number, block in enumerate(decoder.blocks(name, stream, BLOCK_BYTES)):
             if not number and (spaced := _SPACED_FIELDS.search(block, 0, 2**14)):
                 separator = spaced[1] or spaced[2]
             yield block.replace(b"   ", separator) if separator else block

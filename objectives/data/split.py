@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from objectives.data.columns import row_hashes
+from objectives.data.groups import FEWEST_GROUPS
 from objectives.data.options import DataOptions
 from objectives.data.repeats import equal_by_chance, first_rows, originals
 from objectives.data.table import CleanTable
@@ -161,6 +162,10 @@ class _Splitter:
         units = self._units_of(rows)
         staying = np.zeros(len(self._units), bool)
         staying[units] = sample(self._strata[units], len(units) - max(1, round(share * len(units))), self._rng)
+        if self.kind == "group":  # Groups may be so few that a class's share of them rounds to none.
+            for code in np.flatnonzero(np.bincount(self._classes[units]) >= FEWEST_GROUPS):
+                if staying[own := units[self._classes[units] == code]].all():
+                    staying[self._rng.choice(own)] = False
         stays = staying[self._units[rows]]
         return self._without_leaks(rows[stays], rows[~stays])
 

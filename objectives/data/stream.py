@@ -10,7 +10,7 @@ import numpy as np
 from objectives.data.cells import Cells
 from objectives.data.collect import find_columns
 from objectives.data.columns import Column, fold
-from objectives.data.decode import LOSSY
+from objectives.data.decode import LOSSY, Decoder
 from objectives.data.encode import Encoder
 from objectives.data.locate import items
 from objectives.data.read import Part, parts
@@ -39,7 +39,8 @@ def batches(
     known = _categories(encoder)
     if encoding is None and not encoder.hexadecimal and "\ufffd" in str(encoder.to_dict()):
         encoding = LOSSY  # This model of format 1 knows its categories as they were garbled in training.
-    for part in parts(items(data), [name for name in sources.values() if not name.isdigit()], encoding):
+    decoder = Decoder(encoding, encoder.code_page)
+    for part in parts(items(data), [name for name in sources.values() if not name.isdigit()], decoder):
         own = dict(zip(_names(part, header, target), part.columns, strict=False))
         found = find_columns(replace(part, columns=list(own)), sources.values())
         for batch in part.batches((), True):

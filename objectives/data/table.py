@@ -33,6 +33,8 @@ class CleanTable:
     """A number for each row that is to be split, which grows with the row's time."""
     word_columns: dict[str, str]
     """The columns that hold the words of a column of numbers and words, each with that column's name."""
+    code_page: str | None
+    """The files' encoding, if that is not Unicode."""
     layout: Layout | None
     dropped: dict[str, str]
     notes: list[str]

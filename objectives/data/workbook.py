@@ -1,18 +1,24 @@
 """The table in a spreadsheet's workbook."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
 
 import polars as pl
 
-from objectives.data.dialect import SAMPLE_LINES, find_header
+from objectives.data.dialect import SAMPLE_LINES, decimal_mark, find_header
 from objectives.data.names import distinct, key
 from searchspaces.errors import UsageError
 
 
-def read_workbook(path: Path, expected: Collection[str]) -> tuple[pl.DataFrame, list[str]]:
-    """The first sheet with an `expected` column name, or else the first with a table; and notes."""
+def read_workbook(path: Path, expected: Collection[str]) -> tuple[pl.DataFrame, str, list[str]]:
+    """The first sheet with an `expected` column name, or else the first with a table.
+
+    Returns the table, the decimal mark of the numbers that are stored as text, and notes.
+    """
     import fastexcel
+
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
 
     wanted = {key(name) for name in expected}
     try:
@@ -32,4 +38,6 @@ def read_workbook(path: Path, expected: Collection[str]) -> tuple[pl.DataFrame, 
         raise UsageError(f"Cannot read {path}: {str(error).splitlines()[0]}. Save it as .xlsx or as CSV.") from error
     table.columns = distinct([*header, *[""] * table.width][: table.width] if header else map(str, range(table.width)))
     table = table.filter(~pl.all_horizontal(pl.all().is_null()))
-    return table, [f"Read only the sheet {name!r} of the workbook."] if len(heads) > 1 else []
+    text = table.select(pl.col(pl.String)).head(SAMPLE_LINES).fill_null("")
+    decimal = decimal_mark(str(path), [list(row) for row in text.rows()], ";")
+    return table, decimal, [f"Read only the sheet {name!r} of the workbook."] if len(heads) > 1 else []

@@ -109,7 +109,9 @@ def test_a_column_whose_values_do_not_bear_out_its_name_stays(name, values, clea
 def test_the_difficulty_of_nsl_kdd_is_dropped_under_any_name(name, cleaned):
     header = NSL_KDD.layouts[0].header
     table = pd.DataFrame(RNG.integers(0, 22, (50, 43)), columns=[*header[:-1], name]).rename(columns={"hot": "warm"})
-    assert cleaned(table.assign(label=["normal", "smurf"] * 25)).dropped == {name: "derived from the label"}
+    table = table.assign(protocol_type="tcp", label=["normal", "smurf"] * 25)
+    for names in (table.columns, [*(f"f{number}" for number in range(41)), "label", name]):
+        assert cleaned(table.set_axis(names, axis=1)).dropped == {name: "derived from the label"}
 
 
 def test_hexadecimal_cells_are_numbers(cleaned):
@@ -145,3 +147,12 @@ def test_an_encoder_of_format_1_reads_cells_as_it_was_trained_on_them(saved):
     path = saved("flags,size,town\n0x02,0x10,Zürich\n0x10,3,Bern\n".encode("cp1252"))
     (batch,) = batches(encoder, path, ["flags", "size", "town", "label"], "label", Counter())
     assert encoder.transform(*batch).tolist() == [[1, 7, 1], [0, 3, 0]]
+
+
+@pytest.mark.parametrize("new", ["cp1250", "utf-8", "utf-16"])
+def test_new_rows_are_read_in_the_code_page_of_the_training_file(new, prepared, saved):
+    table = NOISE.assign(town=RNG.choice(["Łódź", "Plzeň"], ROWS))
+    content = table.to_csv(index=False)
+    splits = prepared(saved(content.encode("cp1250")), encoding="cp1250", test_data=table)
+    (batch,) = batches(splits.encoder, saved(content.encode(new)), splits.header, splits.target, Counter())
+    np.testing.assert_array_equal(splits.encoder.transform(*batch), splits.test.x)

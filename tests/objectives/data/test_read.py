@@ -115,6 +115,7 @@ SPELLINGS = {
     "utf-16 in gzip": lambda f: gzip.compress(("\ufeff" + text(f)).encode("utf-16-be")),
     "xlsx": workbook,
     "xlsx with a title": lambda f: workbook(f, title=True),
+    "xlsx with numbers as text": lambda f: workbook(grouped(f, ",")),
     "iot-23": iot_23,
 }
 
@@ -154,6 +155,18 @@ def test_classes_keep_their_names_in_any_encoding(encoding, classes, option, flo
 def test_a_wrong_encoding_is_refused(encoding, message, cleaned, saved):
     with pytest.raises(UsageError, match=message):
         cleaned(saved("a,label\n1,кот\n2,лев\n".encode("cp1251")), encoding=encoding)
+
+
+def test_a_file_in_two_encodings_is_refused(cleaned, saved):
+    path = saved("a,label\n1,été\n".encode() + "2,été\n".encode("cp1252"))
+    with pytest.raises(UsageError, match="throughout"):
+        cleaned(path)
+    assert len(cleaned(path, encoding="utf8-lossy").labels.categories) == 2
+
+
+def test_a_row_of_totals_is_no_class(flows, cleaned, saved):
+    table = cleaned(saved(text(flows.assign(label=flows.secure * 1)) + "Total,123456,7,,,98\n"))
+    assert table.labels.categories == ("0", "1")
 
 
 def test_a_workbook_keeps_every_digit(flows, cleaned, saved):

@@ -114,6 +114,26 @@ def test_a_measurement_that_fixes_the_label_is_no_group(rng, prepared):
         assert accuracy(splits) > 0.9
 
 
+def test_sizes_that_fix_the_label_are_no_ids(rng, prepared):
+    sizes = np.unique((rng.pareto(1, 200) * 300).astype(int))
+    which = rng.integers(0, len(sizes), 2000)
+    splits = prepared(noise(rng, 2000).assign(sent=sizes[which], label=which % 2))
+    assert (splits.kind, splits.features[-1]) == ("random", "sent")
+
+
+def test_a_class_with_few_groups_is_still_tested_on(rng, prepared):
+    device = rng.integers(0, 14, 1000)
+    for seed in range(5):
+        splits = prepared(noise(rng, 1000).assign(device=device, label=device < 3), split_seed=seed)
+        assert (splits.kind, set(splits.test.y)) == ("group", {0, 1})
+
+
+def test_an_id_that_the_user_drops_still_keeps_its_rows_together(rng, prepared):
+    table, who = patients(rng)
+    assert prepared(table.assign(patient=who), drop="patient").kind == "group"
+    assert prepared(table.assign(patient=who), drop="patient", test_data=table).features == ["x0", "x1", "x2"]
+
+
 def test_keep_makes_an_id_a_feature(rng, prepared):
     table, who = patients(rng)
     splits = prepared(table.assign(user=who), keep="user")
