@@ -1,8 +1,9 @@
 """Means and probabilities, each with its 95% interval."""
 
 import math
+import statistics
 from collections.abc import Mapping, Sequence
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -21,15 +22,15 @@ class Estimate(NamedTuple):
 def _margin(standard_error: float, runs: int) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(runs - 1, 1 - LEVEL / 2) * standard_error)
+    return float(stdtrit(runs - 1, 1 - LEVEL / 2)) * standard_error
 
 
 def mean(values: Sequence[float], bounds: Sequence[float | None] = (None, None)) -> Estimate:
     """The mean, with Student's interval cut to the lowest and highest possible value."""
     if len(values) < 2:
         return Estimate(values[0] if values else None)
-    value = fmean(values)
-    margin = _margin(stdev(values) / math.sqrt(len(values)), len(values))
+    value = statistics.mean(values)  # `fmean` overflows if the largest float is used as a penalty
+    margin = _margin(statistics.stdev(values) / math.sqrt(len(values)), len(values))
     lowest = -math.inf if bounds[0] is None else min(float(bounds[0]), value)
     highest = math.inf if bounds[1] is None else max(float(bounds[1]), value)
     return Estimate(value, max(value - margin, lowest), min(value + margin, highest))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from statistics import fmean, median, stdev
+from statistics import fmean, mean, median, stdev
 
 import numpy as np
 
@@ -104,7 +104,7 @@ def places(losses: Mapping[str, Mapping[int, float]]) -> dict[str, int]:
 def mean_of(values: Iterable[float | None]) -> float | None:
     """The mean of the values that are finite numbers."""
     known = [value for value in values if value is not None and math.isfinite(value)]
-    return fmean(known) if known else None
+    return mean(known) if known else None
 
 
 def leaderboard(task: Task) -> Leaderboard:

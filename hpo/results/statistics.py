@@ -35,13 +35,14 @@ def differences(a: np.ndarray, b: np.ndarray, relative_error: float) -> Samples:
         return np.where(abs(a - b) > error, a - b, 0), error
 
 
+@np.errstate(over="ignore")
 def compare_means(losses: Sequence[np.ndarray]) -> np.ndarray:
     """From each entrant's losses (runs, ...), a matrix (entrants, entrants, ...): 1 if behind, -1 if ahead, else 0.
 
     The share of runs with no result counts first, so that failing cannot improve a mean.
     """
     missing = np.array([np.isinf(runs).mean(axis=0) for runs in losses])
-    means = np.array([np.where(np.isinf(runs), 0, runs).mean(axis=0) for runs in losses])
+    means = np.array([np.where(np.isinf(runs), 0, runs / len(runs)).sum(axis=0) for runs in losses])
     by_missing = np.sign(missing[:, None] - missing)
     gaps, _ = differences(means[:, None], means, precision(*losses))
     return np.where(by_missing, by_missing, np.sign(gaps))
@@ -69,6 +70,7 @@ def seeds_needed(entrants: int) -> int:
     return samples_needed(math.comb(entrants, 2))
 
 
+@np.errstate(over="ignore")
 def signed_rank(a: np.ndarray, b: np.ndarray) -> tuple[float, bool]:
     """Wilcoxon's two-sided test of paired losses, exact also with ties: the p-value, and whether `a` is ahead."""
     gaps, error = differences(a, b, precision(a, b))

@@ -18,6 +18,7 @@ from searchspaces.space import plain
 Row = dict[str, Any]
 
 _FORMULA = re.compile(r"(?![-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)(\s*[-=+@]|[\t\r])")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _MARKDOWN = str.maketrans({**{c: "\\" + c for c in "\\`*_[]|$~#!"}, "<": "&lt;", ">": "&gt;", "&": "&amp;"})
 _GREEK = {c: unicodedata.name(c).split()[-1].lower().replace("lamda", "lambda") for c in "αβγδεζηθικλμνξπρστυφχψω"}
 _LATEX = str.maketrans(
@@ -37,7 +38,7 @@ def number(value: Any, digits: int = 5) -> str:
     if isinstance(value, tuple):
         return f"({', '.join(number(item, 3) for item in value)})"
     if not isinstance(value, float):
-        return " ".join(_encodable(str(plain(value))).split())
+        return " ".join(_CONTROL.sub(" ", _encodable(str(plain(value)))).split())
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 

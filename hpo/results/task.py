@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
@@ -94,8 +95,8 @@ class Task:
     @cached_property
     def _regret_scale(self) -> tuple[float, float]:
         """The losses that count as regret 0 and 1: the best of any run, and the median of the runs' first results."""
-        firsts = [losses[0] for _, losses in self._curves.values() if len(losses)]
-        return _least(self.finals), float(np.median(firsts)) if firsts else math.inf
+        firsts = [float(losses[0]) for _, losses in self._curves.values() if len(losses)]
+        return _least(self.finals), median(firsts) if firsts else math.inf
 
     def regret(self, losses: np.ndarray) -> np.ndarray:
         """Normalised regret of the first goal, from 0 to 1. It is 1 where there is no result."""
@@ -119,8 +120,11 @@ class Task:
         if loss == math.inf:
             return None
         amounts = self._improvements(self.teams[strategy]).tolist()
-        first = bisect_left(amounts, True, key=lambda amount: np.median(self.losses_at(strategy, [amount])) <= loss)
+        first = bisect_left(amounts, True, key=lambda amount: self._median_at(strategy, amount) <= loss)
         return amounts[first] if first < len(amounts) else None
+
+    def _median_at(self, strategy: str, amount: float) -> float:
+        return median(self.losses_at(strategy, [amount])[:, 0].tolist())
 
     def _improvements(self, runs: Sequence[Run]) -> np.ndarray:
         amounts = np.unique(np.concatenate([self._curves[run][0] for run in runs]))
@@ -154,6 +158,7 @@ def _least(losses: dict[str, dict[int, float]]) -> float:
     return min(loss for by_seed in losses.values() for loss in by_seed.values())
 
 
+@np.errstate(over="ignore")
 def _regret(losses: np.ndarray, best: float, poor: float) -> np.ndarray:
     regrets = np.minimum((losses - best) / (poor - best), 1) if best < poor < math.inf else losses > best
     return np.where(losses < math.inf, regrets, 1.0)

@@ -1,5 +1,6 @@
 import csv
 import math
+import sys
 from dataclasses import replace
 
 import moocore
@@ -115,6 +116,17 @@ def test_the_views_across_objectives_on_a_worked_case():
     assert [row["best"] for row in study.scores] == ["a", "a", "a", "b"]
     with pytest.raises(hpo.UsageError, match="Unknown strategy 'd'"):
         study.versus("d")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_largest_float_as_a_penalty_ranks_last():
+    def penalised(config):
+        return config["x"] if config["x"] < 0.5 else sys.float_info.max
+
+    study = hpo.compare({"f": penalised, "g": penalised}, space, strategies={"a": walk(1), "b": walk(0.1)}, seeds=6)
+    rows = [(row["best_mean"], row["vs_leader"]) for row in study.leaderboard.of("f")]
+    assert rows == [(0.1, "leader"), (sys.float_info.max, "worse")]
+    assert [row["mean_rank"] for row in study.ranks] == [1, 2] and [row["regret"] for row in study.progress] == [1, 0]
 
 
 def test_versus_corrects_for_its_own_pairs_alone():
