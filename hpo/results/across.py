@@ -54,7 +54,6 @@ def ranks(suite: Suite) -> Ranks:
                 "mean_rank": mean_ranks[name],
                 "objectives": len(suite.tasks),
                 "friedman_p": friedman_p,
-                "critical_difference": 0.0,  # until the report draws `groups`
                 "vs_leader": to_leader.verdict if to_leader else "leader",
                 "p_leader": to_leader and to_leader.p,
                 "iqm_regret": iqm.value,

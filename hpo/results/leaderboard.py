@@ -159,6 +159,3 @@ def leaderboard(task: Task) -> Leaderboard:
             }
         )
     return board
-
-
-Ranks = Table  # until the report imports it from hpo.results.across
