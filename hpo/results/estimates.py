@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpo.results.statistics import LEVEL, differences, precision
+from hpo.results.statistics import LEVEL, precision
 
 
 class Estimate(NamedTuple):
@@ -75,10 +75,12 @@ def _over_seeds(value: float, tasks: Sequence[Mapping[int, float]]) -> Estimate:
     return Estimate(value, min(low, value), max(high, value))
 
 
+@np.errstate(over="ignore")
 def chance_of_winning(a: np.ndarray, b: np.ndarray) -> float:
     """The chance that a run with one of the losses `a` beats one of `b`. A tie counts half."""
-    gaps, _ = differences(a[:, None], b, precision(a, b))
-    return float(1 - np.sign(gaps).mean()) / 2
+    error, ordered = np.where(np.isfinite(a), abs(a), 0) * precision(a, b), np.sort(b)
+    ahead, ahead_or_equal = np.searchsorted(ordered, a - error), np.searchsorted(ordered, a + error, side="right")
+    return 1 - int((ahead + ahead_or_equal).sum()) / (2 * len(a) * len(b))
 
 
 def proportion(value: float, observations: float) -> Estimate:

@@ -127,6 +127,7 @@ def test_the_largest_float_as_a_penalty_ranks_last():
     rows = [(row["best_mean"], row["vs_leader"]) for row in study.leaderboard.of("f")]
     assert rows == [(0.1, "leader"), (sys.float_info.max, "worse")]
     assert [row["mean_rank"] for row in study.ranks] == [1, 2] and [row["regret"] for row in study.progress] == [1, 0]
+    assert study.versus("a")[0]["probability_of_improvement"] == 0
 
 
 def test_versus_corrects_for_its_own_pairs_alone():

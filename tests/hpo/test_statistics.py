@@ -123,4 +123,5 @@ def test_the_estimates_equal_scipys():
     assert estimates.interquartile_mean(by_seed[:1]) == pytest.approx(iqm)
     a, b = regrets[:2].round(1)
     assert estimates.chance_of_winning(a, b) == pytest.approx(stats.mannwhitneyu(b, a).statistic / 144)
+    assert estimates.chance_of_winning(np.array([0.1 + 0.2, math.inf]), np.array([0.3, math.inf])) == 0.5
     assert estimates.proportion(0.3, 20)[1:] == pytest.approx(stats.binomtest(6, 20).proportion_ci())
