@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
 from objectives.data.encode import Recipe
 from objectives.table import WeightedObjective
+from objectives.untuned import boosting_round_seconds
 from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError, unknown
 from searchspaces.parameters import Categorical, Float, Int, Ordinal
@@ -167,10 +166,10 @@ class Boosting(Baseline):
         return BoostingTrainer(self, model, class_weight, self.max_steps)
 
     def cost(self, config: Config) -> float:
-        (rows, width), classes = self.splits.train.x.shape, len(self.splits.classes)
-        trees = _number(config, "max_iter", 100) / self.max_steps * (1 if classes == 2 else classes)
-        leaves = min(_number(config, "max_leaf_nodes", 31), 1 + rows / _number(config, "min_samples_leaf", 20) / 4)
-        return 0.01 + trees * (width + 20) * (1e-6 * leaves + 1.2e-9 * rows * math.log2(1 + leaves))
+        rows, width = self.splits.train.x.shape
+        leaves = _number(config, "max_leaf_nodes", 31), _number(config, "min_samples_leaf", 20)
+        rounds = _number(config, "max_iter", 100) / self.max_steps
+        return 0.01 + rounds * boosting_round_seconds(rows, width, len(self.splits.classes), *leaves)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"binnings": {}}

@@ -22,7 +22,7 @@ from objectives.metrics import METRICS, MINIMIZED, Predictions, metric_range
 from objectives.model import Model
 from objectives.split_copies import SplitCopies, find_copy
 from objectives.threshold import Cap
-from objectives.untuned import UNTUNED, untuned_probabilities
+from objectives.untuned import untuned_names, untuned_probabilities
 from searchspaces.errors import UsageError, unknown
 from searchspaces.goals import Limit
 
@@ -190,8 +190,9 @@ class TableObjective(DataOptions):
             archive.write(Path(folder), content)
 
     def baselines(self) -> dict[str, dict[str, Any]]:
-        """What `test` says of three models that need no search."""
-        return {name: self._untuned_report(name) for name in UNTUNED}
+        """What `test` says of the models that need no search."""
+        names = untuned_names(self.splits.train, len(self.splits.classes))
+        return {name: self._untuned_report(name) for name in names}
 
     def _untuned_report(self, name: str) -> dict[str, Any]:
         splits, threshold = self.splits, None

@@ -1,5 +1,6 @@
 """The models that need no search, which a report sets beside the winner."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,29 @@ from objectives.data import cache
 from objectives.data.prepare import Split
 from objectives.data.split import sample
 
-UNTUNED = ("majority class", "plain tree", "default boosting")
 MOST_ROWS = 100_000
 """The tree and the boosting train on at most this many rows."""
+MOST_SECONDS = 120
+"""Boosting is left out if it is estimated to take longer, as it does with very many classes or columns."""
+
+
+def untuned_names(train: Split, classes: int) -> list[str]:
+    rows, width = train.x.shape
+    names = ["majority class", "plain tree"]
+    if 100 * boosting_round_seconds(min(rows, MOST_ROWS), width, classes, 31, 20) <= MOST_SECONDS:
+        names.append("default boosting")
+    return names
+
+
+def boosting_round_seconds(rows: int, width: int, classes: int, max_leaves: float, min_leaf_rows: float) -> float:
+    """An estimate for one round of histogram boosting on one CPU core."""
+    leaves = min(max_leaves, 1 + rows / min_leaf_rows / 4)
+    trees = 1 if classes == 2 else classes
+    return trees * (width + 20) * (1e-6 * leaves + 1.2e-9 * rows * math.log2(1 + leaves))
 
 
 def untuned_probabilities(name: str, train: Split, x: np.ndarray, classes: int) -> np.ndarray:
-    """What one of `UNTUNED`, trained on `train`, gives for the rows `x`. Studies share it through the cache."""
+    """What one of `untuned_names`, trained on `train`, gives for the rows `x`. Studies share it through the cache."""
     import sklearn
 
     if name == "majority class" or np.ptp(train.y) == 0:

@@ -74,12 +74,13 @@ def rates():
 
 
 def baselines():
-    """One seed of `auto`, with a declared cost of 15 s."""
+    """One seed of `auto`, with a declared cost of 15 s. The scikit-learn models begin with their defaults."""
     head("Test accuracy", "Paper", *PROTOCOLS)
     for name, published in BASELINES.items():
         epochs = {"max_epochs": 10} if "cnn" in name else {}
         objectives = [hpo.load_objective(name, **epochs, **protocol) for protocol in PROTOCOLS.values()]
-        row(f"`{name}`", published, *(f"{hpo.optimize(o, cost=15).test['accuracy']:.4f}" for o in objectives))
+        found = [hpo.optimize(o, cost=15, start=getattr(o, "defaults", None)) for o in objectives]
+        row(f"`{name}`", published, *(f"{run.test['accuracy']:.4f}" for run in found))
 
 
 def others():

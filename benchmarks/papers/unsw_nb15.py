@@ -2,7 +2,7 @@
 
     HPO_DATA_DIR=... python benchmarks/papers/unsw_nb15.py [cap] [macro_f1]
 
-Each split has one run of `auto`. All figures are on its test rows.
+Each split has one run of `auto`, which begins with the defaults. All figures are on its test rows.
 """
 
 import time
@@ -31,7 +31,7 @@ def table(results, form):
 def cap():
     def results(split):
         objective = hpo.load_objective("boosting", data=UNSW, max_false_positive_rate=CAP, split_seed=split)
-        run = hpo.optimize(objective, steps=120, seed=split)
+        run = hpo.optimize(objective, cost=25, seed=split, start=objective.defaults)
         reports = run.test, run.summary.baselines["default boosting"]
         return [report[name] for report in reports for name in ("detection_rate", "false_positive_rate")]
 
@@ -42,7 +42,7 @@ def cap():
 def macro_f1():
     def results(split):
         objective = hpo.load_objective("boosting", data=UNSW, task="multiclass", metric="f1_macro", split_seed=split)
-        run = hpo.optimize(objective, steps=70, seed=split)
+        run = hpo.optimize(objective, cost=80, seed=split, start=objective.defaults)
         train, test = objective.splits.train, objective.splits.test
         peer = HistGradientBoostingClassifier(class_weight="balanced", early_stopping=False, random_state=0)
         with threadpool_limits(1):

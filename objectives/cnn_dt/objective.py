@@ -71,9 +71,9 @@ class CnnDt(WeightedObjective):
 
     @cached_property
     def distinct_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The training rows' x and y, each once, and how many copies of each there are."""
+        """The training rows' x and y, and how many times each counts. Copies are merged under `duplicates=keep`."""
         x, y = np.asarray(self.splits.train.x), np.asarray(self.splits.train.y)
-        if self.duplicates == "drop":
+        if self.duplicates != "keep":
             return x, y, np.ones(len(y), np.int32)
         labelled = np.column_stack([x.view(np.int32), y])
         _, rows, copies = np.unique(labelled.view(f"V{labelled[0].nbytes}"), return_index=True, return_counts=True)

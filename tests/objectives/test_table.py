@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from objectives.table import TableObjective
+from objectives.untuned import untuned_names
 from searchspaces.errors import UsageError
 
 
@@ -62,6 +63,11 @@ def test_the_baselines_are_the_commonest_class_a_default_tree_and_default_boosti
             model = kind(random_state=0).fit(train.x, train.y)
             assert found[name] == objective.test(SimpleNamespace(predict=model.predict_proba))
     assert found["majority class"]["accuracy"] == np.mean(test.y == np.bincount(train.y).argmax())
+
+
+def test_boosting_is_no_baseline_where_it_would_take_minutes():
+    train = SimpleNamespace(x=np.empty((9000, 30)))
+    assert "default boosting" in untuned_names(train, 9) and "default boosting" not in untuned_names(train, 900)
 
 
 def test_a_steps_metrics_are_scikit_learns_and_nan_once_training_diverges():
