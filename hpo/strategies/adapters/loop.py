@@ -10,7 +10,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from functools import partial, wraps
+from functools import partial, update_wrapper
+from pickle import PicklingError
 from threading import get_ident
 from typing import Any
 
@@ -19,6 +20,7 @@ from greenlet import getcurrent, greenlet
 from numpy.typing import ArrayLike
 
 from hpo.contracts import Problem, Proposal, Result, Strategy
+from searchspaces.checks import number
 from searchspaces.errors import UsageError
 from searchspaces.randomness import global_state, restore_globals
 from searchspaces.space import Config, Key
@@ -29,7 +31,9 @@ MAX_REPEATS = 100
 Loss = float | np.ndarray
 
 
-def loop_strategy(search: Callable[..., object], *, several_goals: bool = False) -> Callable[..., Strategy]:
+def loop_strategy(
+    search: Callable[..., object], *, failure_loss: float = math.inf, several_goals: bool = False
+) -> Callable[..., Strategy]:
     """Make a strategy of a function that runs a whole search, such as a call of another library's optimizer.
 
     Args:
@@ -37,6 +41,7 @@ def loop_strategy(search: Callable[..., object], *, several_goals: bool = False)
             or a configuration, and returns its loss: lower is better, and a failure's is infinite. Given the rows of
             a matrix, it returns an array of losses, and those trials may run in parallel. The search is stopped
             when the budget is spent. It must take its random numbers, or its seed, from `problem.rng`.
+        failure_loss: What `evaluate` returns for a failure, for a library that cannot compute with infinity.
         several_goals: Whether the search can take an array of losses, one for each goal, in place of a number.
 
     Returns:
@@ -50,25 +55,41 @@ def loop_strategy(search: Callable[..., object], *, several_goals: bool = False)
         >>> len(hpo.optimize("branin", strategy=hpo.loop_strategy(search), trials=40).trials)
         40
     """
-    try:
-        signature = inspect.signature(search)
-        signature.bind_partial("evaluate", "problem")
-    except TypeError:
-        raise UsageError(f"loop_strategy needs a function search(evaluate, problem), not {search!r}.") from None
+    return LoopStrategyFactory(search, number("failure_loss", failure_loss, -math.inf, math.inf), several_goals)
 
-    @wraps(search.func if isinstance(search, partial) else search, updated=())
-    def build(problem: Problem, /, **options: Any) -> Strategy:
-        return LoopStrategy(problem, partial(search, **options), several_goals)
 
-    # The options are read from this signature, as they are from that of a strategy's class.
-    build.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])  # type: ignore[attr-defined]
-    return build
+class LoopStrategyFactory:
+    """Builds each run's strategy. It has the name and the options of `search`, as a strategy's class has its own.
+
+    It is no closure, so that a stored study holds the user's code and none of ours.
+    """
+
+    def __init__(self, search: Callable[..., object], failure_loss: float, several_goals: bool) -> None:
+        try:
+            signature = inspect.signature(search)
+            signature.bind_partial("evaluate", "problem")
+        except TypeError:
+            raise UsageError(f"loop_strategy needs a function search(evaluate, problem), not {search!r}.") from None
+        self.__name__ = type(search).__name__  # for a callable object, which has neither
+        self.__annotations__ = {}
+        update_wrapper(self, search.func if isinstance(search, partial) else search, updated=())
+        self.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])
+        self._search = search
+        self._failure_loss = failure_loss
+        self._several_goals = several_goals
+
+    def __call__(self, problem: Problem, /, **options: Any) -> Strategy:
+        return LoopStrategy(problem, partial(self._search, **options), self._failure_loss, self._several_goals)
 
 
 class Evaluate:
     """The `evaluate` that a search is given."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(
+        self, problem: Problem, run_trials: Callable[[dict[int, Config]], dict[int, Result]], failure_loss: float
+    ) -> None:
+        self._run_trials = run_trials
+        self._failure_loss = failure_loss if problem.goals == 1 else np.full(problem.goals, failure_loss)
         self._space = problem.space
         self._goals = problem.goals
         self._thread = get_ident()
@@ -93,7 +114,7 @@ class Evaluate:
         return np.array(self._losses(list(np.asarray(point))))
 
     def __reduce__(self) -> Any:
-        raise UsageError("Call evaluate from the search's own process. For parallel trials, give it a matrix.")
+        raise PicklingError("Call evaluate from the search's own process. For parallel trials, give it a matrix.")
 
     def __deepcopy__(self, memo: object) -> "Evaluate":
         return self
@@ -102,7 +123,7 @@ class Evaluate:
         self.calls += len(points)
         losses = [self._known_loss(point) for point in points]
         wanted = {index: self._config(point) for index, point in enumerate(points) if losses[index] is None}
-        results = _suspend(wanted) if wanted else {}
+        results = self._run_trials(wanted) if wanted else {}
         self._unasked = 0 if wanted else self._unasked + len(points)
         return [self._loss(results[index]) if loss is None else loss for index, loss in enumerate(losses)]
 
@@ -114,7 +135,7 @@ class Evaluate:
         if self._unasked > MAX_REPEATS + 10 * len(self._adopted):
             return None
         if not isinstance(point, Mapping) and np.isnan(np.asarray(point, dtype=float)).any():
-            return math.inf if self._goals == 1 else np.full(self._goals, math.inf)
+            return self._failure_loss
         result = self._adopted.get(self._space.key(self._config(point))) if self._adopted else None
         return None if result is None else self._loss(result)
 
@@ -124,29 +145,23 @@ class Evaluate:
         return self._space.decode(np.atleast_1d(point))
 
     def _loss(self, result: Result) -> Loss:
+        if math.isinf(result.loss):
+            return self._failure_loss
         return result.loss if self._goals == 1 else np.array(result.goal_losses)
-
-
-def _suspend(configs: dict[int, Config]) -> dict[int, Result]:
-    """Hand configurations to the strategy and wait for their results, keeping the search's state from the trials."""
-    runner, torch, random_state = getcurrent().parent, sys.modules.get("torch"), global_state()
-    assert runner is not None
-    # Gradients are switched off for a whole thread, and a trial that runs in this one needs them.
-    with torch.inference_mode(False) if torch else nullcontext():
-        results = runner.switch(configs)
-    restore_globals(random_state)
-    return results
 
 
 class LoopStrategy:
     """Proposes the points that `search` evaluates."""
 
-    def __init__(self, problem: Problem, search: Callable[[Evaluate, Problem], object], several_goals: bool) -> None:
+    def __init__(
+        self, problem: Problem, search: Callable[[Evaluate, Problem], object], failure_loss: float, several_goals: bool
+    ) -> None:
         self.several_goals = several_goals
         self._problem = problem
         self._search = search
-        self._evaluate = Evaluate(problem)
-        self._loop = greenlet(self._run)
+        self._evaluate = Evaluate(problem, self._suspend, failure_loss)
+        self._runner = getcurrent()
+        self._loop = self._suspended = greenlet(self._run)
         self._waiting: deque[Proposal] = deque()
         self._pending = 0
         self._results: dict[int, Result] = {}
@@ -171,19 +186,30 @@ class LoopStrategy:
     def close(self) -> None:
         """Unwind the search, so that its `finally` blocks run and its memory is freed."""
         if self._loop:  # started, and not finished
-            self._loop.parent = getcurrent()
+            self._runner = self._loop.parent = getcurrent()
             self._loop.throw()
 
     def _advance(self) -> dict[int, Config]:
         """Let the search run until it evaluates again. There are no configurations once it has returned."""
         if self._repeats >= MAX_REPEATS:
             self.close()
-            self._loop, self._repeats = greenlet(self._run), 0
+            self._loop = self._suspended = greenlet(self._run)
+            self._repeats = 0
         if self._loop.dead:
             return {}
         results, self._results = self._results, {}
-        self._loop.parent = getcurrent()
-        return self._loop.switch(results) or {}
+        self._runner = self._loop.parent = getcurrent()
+        return self._suspended.switch(results) or {}
+
+    def _suspend(self, configs: dict[int, Config]) -> dict[int, Result]:
+        """Hand configurations to `_advance` and wait for their results, keeping the search's state from the trials."""
+        self._suspended = getcurrent()  # the search may have greenlets of its own
+        torch, random_state = sys.modules.get("torch"), global_state()
+        # Gradients are switched off for a whole thread, and a trial that runs in this one needs them.
+        with torch.inference_mode(False) if torch else nullcontext():
+            results = self._runner.switch(configs)
+        restore_globals(random_state)
+        return results
 
     def _run(self, _: object) -> None:
         if not self._problem.space.dimensions:  # libraries refuse a problem with no variables
