@@ -22,13 +22,13 @@ def make_env(
     render_mode: str | None = None,
     **options: Any,
 ) -> WholeSearchEnv | SearchEnv:
-    """Make a Gymnasium environment in which an action is a configuration.
+    """Make a Gymnasium environment in which each step is a trial.
 
     Args:
         objective: Anything that `optimize` takes. With `trials`, also a list of tasks or the name of a suite.
         space: The search space, unless the objective has its own. So too `direction` and `max_steps`.
-        trials: With it, an episode is a search of this many trials on one of the tasks. Without it, an episode is
-            one trial.
+        trials: With it, an episode is a search of this many trials on one of the tasks, and an action is a move
+            from the best point so far. Without it, an episode is one trial, and an action is its configuration.
         metric: Which of the metrics that the objective returns is the score.
         render_mode: Stable-Baselines3 passes one to every environment. It is ignored, as there is nothing to draw.
         options: The options of objectives that are given by name.

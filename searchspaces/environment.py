@@ -109,8 +109,8 @@ class SearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 class WholeSearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     """Each episode is a search of `trials` trials, on a task that is drawn from `objectives`.
 
-    The observation is the `History`, and the reward is the gain in the quality of the best trial so far.
-    `info` is that of `SearchEnv`, with the `task`'s name and the episode's `best` value.
+    The observation is the `History`, an action is a move from the best point so far, and the reward is the gain in
+    the best quality. `info` is that of `SearchEnv`, with the `task`'s name and the episode's `best` value.
     """
 
     def __init__(self, objectives: Sequence[Objective], trials: int) -> None:
@@ -143,7 +143,7 @@ class WholeSearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
             raise gymnasium.error.ResetNeeded("No search is under way. Call reset() to start one.")
         task, history = self._task, self._history
         before = task.quality(history.best_loss)
-        loss, info = task.evaluate(decode_action(task.objective.space, action))
+        loss, info = task.evaluate(task.objective.space.decode(history.point(action)))
         history.add(info["config"], loss)
         self._trials_left -= 1
         best = None if math.isinf(history.best_loss) else task.objective.sign * history.best_loss

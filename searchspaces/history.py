@@ -1,11 +1,11 @@
-"""What an agent observes of a search. The environment and the strategy of a trained agent share it."""
+"""What an agent observes of a search, and how it moves. The environment and the strategy of a trained agent share it."""
 
 import math
 
 import numpy as np
 from gymnasium.spaces import Box
 
-from searchspaces.actions import Rewards, action_space, point_action
+from searchspaces.actions import Rewards, action_point, action_space, point_action
 from searchspaces.space import Config, Space
 
 
@@ -35,6 +35,13 @@ class History:
             self.best_loss = loss
             self._best = self._last
             self._trials_since_best = 0
+
+    def point(self, action: np.ndarray) -> np.ndarray:
+        """An action is a move from the best point so far, or at first from the centre, by up to half of each range.
+
+        So a policy can refine a good point wherever a task has it, without first learning to copy its observation.
+        """
+        return action_point(self._space, self._best + np.clip(action, -1, 1))
 
     def observation(self, budget_left: float) -> np.ndarray:
         """The best point and the last point as actions, the last one's rank, the share of the trials that came

@@ -51,20 +51,16 @@ def policy_strategy(
     settings = {name: attributes[name] for name in ("observation_space", "action_space")} | attributes["policy_kwargs"]
     if attributes["use_sde"]:
         settings["use_sde"] = True
-    trained = TrainedPolicy(
+    return TrainedPolicy(
         policy_class=attributes["policy_class"],
         settings=settings,
         weights={name: tensor.detach().cpu().clone() for name, tensor in weights.items()},
-        normalize=_normalizer(normalization),
+        scaling=Scaling.of(normalization) if normalization and normalization.norm_obs else None,
+        deterministic=deterministic,
     )
 
-    def policy(problem: Problem, deterministic: bool = deterministic) -> Strategy:
-        return PolicyStrategy(problem, trained, deterministic)
 
-    return policy
-
-
-def _read(path: Path) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+def _read(path: Path) -> tuple[dict[str, Any], Any]:
     try:
         attributes, weights, _ = load_from_zip_file(path, device="cpu")
     except (OSError, ValueError) as error:
@@ -74,23 +70,37 @@ def _read(path: Path) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
     return attributes, weights["policy"]
 
 
-def _normalizer(wrapper: VecNormalize | None) -> Callable[[np.ndarray], np.ndarray]:
-    """The wrapper's present scaling of observations, without its environment."""
-    if wrapper is None or not wrapper.norm_obs:
-        return np.asarray
-    statistics: Any = wrapper.obs_rms
-    mean, std, limit = statistics.mean.copy(), np.sqrt(statistics.var + wrapper.epsilon), wrapper.clip_obs
-    return lambda observation: ((observation - mean) / std).clip(-limit, limit).astype(np.float32)
-
-
 @dataclass(frozen=True)
+class Scaling:
+    """What a `VecNormalize` does to observations, without its environment."""
+
+    mean: np.ndarray
+    std: np.ndarray
+    limit: float
+
+    @classmethod
+    def of(cls, wrapper: VecNormalize) -> "Scaling":
+        statistics: Any = wrapper.obs_rms
+        return cls(statistics.mean.copy(), np.sqrt(statistics.var + wrapper.epsilon), wrapper.clip_obs)
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        return ((observation - self.mean) / self.std).clip(-self.limit, self.limit).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
 class TrainedPolicy:
-    """What it takes to build a policy again. Unlike an agent, it can be pickled with a study."""
+    """The policy of a trained agent (Stable-Baselines3), which learns no further."""
+
+    __name__ = "policy"  # the strategy's name on a leaderboard
 
     policy_class: type[BasePolicy]
     settings: Mapping[str, Any]
     weights: Mapping[str, Any]
-    normalize: Callable[[np.ndarray], np.ndarray]
+    scaling: Scaling | None
+    deterministic: bool
+
+    def __call__(self, problem: Problem) -> Strategy:
+        return PolicyStrategy(problem, self)
 
     def build(self) -> BasePolicy:
         policy = self.policy_class(lr_schedule=lambda _: 0.0, **self.settings)
@@ -101,12 +111,13 @@ class TrainedPolicy:
 class PolicyStrategy:
     """Shows the policy what its environment would, and proposes its action, moved if that is a repeat."""
 
-    def __init__(self, problem: Problem, trained: TrainedPolicy, deterministic: bool) -> None:
+    def __init__(self, problem: Problem, trained: TrainedPolicy) -> None:
         self._policy = trained.build()
-        self._normalize = trained.normalize
-        self._deterministic = deterministic
+        self._scaling = trained.scaling
+        self._deterministic = trained.deterministic
         self._space = problem.space
         self._check_shapes()
+        self._searches = self._policy.observation_space.shape != _ONE_TRIAL_OBSERVATION.shape
         self._novelty = Novelty(problem)
         self._history = History(problem.space)
         self._trials = problem.expected_trials()
@@ -126,14 +137,15 @@ class PolicyStrategy:
     def ask(self) -> Proposal:
         action, self._state = self._policy.predict(self._observation(), self._state, deterministic=self._deterministic)
         self._asked += 1
-        return Proposal(self._novelty.near(action_point(self._space, action))[1])
+        point = self._history.point(action) if self._searches else action_point(self._space, action)
+        return Proposal(self._novelty.near(point)[1])
 
     def _observation(self) -> np.ndarray:
         observation = _ONE_TRIAL_OBSERVATION
-        if self._policy.observation_space.shape != observation.shape:
+        if self._searches:
             # Past its first budget, it is always at the last trial: it was never asked to act with none left.
             observation = self._history.observation(max(self._trials - self._asked, 1) / self._trials)
-        return self._normalize(observation)
+        return self._scaling(observation) if self._scaling else observation
 
     def tell(self, result: Result) -> None:
         self._history.add(result.config, result.loss)
