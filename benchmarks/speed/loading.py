@@ -1,8 +1,9 @@
 """Time and peak memory from a file to training arrays, against pandas and scikit-learn.
 
-    HPO_DATA_DIR=... taskset -c 1 python benchmarks/speed/loading.py [--rows N] [--repeats N]
+    HPO_DATA_DIR=... taskset -c 1 python benchmarks/speed/loading.py [--rows N] [--repeats N] [--against PYTHON]
 
-Every measurement is a fresh process. Its clock starts after the imports; its peak memory includes them.
+Every measurement is a fresh process. Its processor time starts after the imports; its peak memory includes them.
+With --against, the peer is the hpo-arena that another interpreter has, such as an earlier release.
 The large file is the CIC-IDS2017 sample repeated, with a different flow duration in every row.
 """
 
@@ -93,20 +94,20 @@ WAYS = {
 
 
 def measure_here(way, files):
-    run = WAYS[way](files)
-    start = time.perf_counter()
+    run = (ours if way == "other" else WAYS[way])(files)
+    start = time.process_time()
     arrays = run()
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(json.dumps([seconds, megabytes, [array.shape for array in arrays]]))
 
 
-def compare(title, files, ways, repeats, cache):
+def compare(title, files, ways, repeats, cache, other=None):
     results = {way: [] for way in ways}
     for _ in range(repeats):
         shutil.rmtree(cache, ignore_errors=True)
         for way in ways:
-            command = [sys.executable, __file__, "--measure", way, *map(str, files)]
+            command = [other if way == "other" else sys.executable, __file__, "--measure", way, *map(str, files)]
             output = subprocess.check_output(command, env=os.environ | {"HPO_CACHE_DIR": str(cache)})
             results[way].append(json.loads(output))
     for way, runs in results.items():
@@ -114,8 +115,9 @@ def compare(title, files, ways, repeats, cache):
         print(f"{title:28} {way:14} {seconds:7.2f} s {megabytes:7.0f} MB   {runs[0][2]}", flush=True)
 
 
-def write_cic(sample, path, rows):
+def write_cic(sample, path, rows, recognised=True):
     header, *lines = sample.read_bytes().splitlines(keepends=True)
+    header = header if recognised else header.replace(b"Flow Duration", b"Span")
     cells = [line.split(b",", 2) for line in lines]
     with path.open("wb") as file:
         file.write(header)
@@ -123,10 +125,19 @@ def write_cic(sample, path, rows):
             file.write(b"%s,%d,%s" % (port, row * 48_271_001 % 120_000_000, rest))
 
 
+def compare_releases(arguments, kdd, sample, large, cache):
+    ways = ["other", "ours"]
+    compare("KDD Cup 1999", kdd, ways, arguments.repeats, cache, arguments.against)
+    for title, recognised in (("CIC layout", True), ("Own table", False)):
+        write_cic(sample, large, arguments.rows, recognised)
+        compare(f"{title}, {arguments.rows:,} rows", [large], ways, arguments.repeats, cache, arguments.against)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=CIC_ROWS, help="rows of the large file")
     parser.add_argument("--repeats", type=int, default=5, help="runs on KDD Cup 1999; the median is shown")
+    parser.add_argument("--against", metavar="PYTHON", help="an interpreter with another release of hpo-arena")
     parser.add_argument("--measure", nargs="+", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
@@ -135,10 +146,13 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         cache, large = Path(scratch, "cache"), Path(scratch, "flows.csv")
         kdd = [data / "kddcup99" / name for name in ("kddcup.data_10_percent.gz", "corrected.gz")]
+        sample = data / "cic-ids2017" / "sample" / "all-classes.csv"
+        if arguments.against:
+            return compare_releases(arguments, kdd, sample, large, cache)
         compare("KDD Cup 1999", kdd, WAYS, arguments.repeats, cache)
         for share, ways in ((4, ["ours"]), (2, ["ours"]), (1, WAYS)):
             rows = arguments.rows // share
-            write_cic(data / "cic-ids2017" / "sample" / "all-classes.csv", large, rows)
+            write_cic(sample, large, rows)
             compare(f"CIC layout, {rows:,} rows", [large], ways, 1, cache)
 
 

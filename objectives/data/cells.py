@@ -89,11 +89,10 @@ class Cells:
     def _append(self, values: np.ndarray) -> None:
         if len(values) and not -_LARGEST <= values.min() <= values.max() <= _LARGEST:
             values = np.where(np.abs(values) <= _LARGEST, values, np.nan)
-        stored = values.astype(self._dtype)
+        stored = np.add(values, 0, dtype=self._dtype)  # Adding turns -0.0 into 0.0.
         if self._dtype == np.float32 and not np.isnan(values[stored != values]).all():
             self._numbers = bytearray(np.frombuffer(self._numbers, np.float32).astype(np.float64).data)
-            self._dtype, stored = np.dtype(np.float64), values.copy()
-        stored += 0  # -0.0 becomes 0.0.
+            self._dtype, stored = np.dtype(np.float64), values + 0
         self._numbers += stored.data
 
     def strays(self) -> list[str]:

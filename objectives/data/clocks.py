@@ -43,7 +43,7 @@ def is_time_text(cell: str) -> bool:
 def tells_time(name: str, values: np.ndarray) -> bool:
     """Whether a column of numbers is a date or a clock. The more usual the numbers, the more the name must say."""
     sample = values[:: len(values) // 2000 + 1].astype(np.float64)
-    sample = sample[sample > 0]  # 0 and -1 often stand for no time.
+    sample = np.sort(sample[sample > 0])  # 0 and -1 often stand for no time.
     if not len(sample) or names_a_quantity(name):
         return False
     words = tokens(name)
@@ -51,7 +51,7 @@ def tells_time(name: str, values: np.ndarray) -> bool:
     says_time = says_date or any(map(_TIME_WORD.fullmatch, words)) or _all_in(words, _EDGES)
     says_time = says_time and not any(map(_DURATION_WORD.fullmatch, words))
     says_unit = bool(words) and all(map(_UNIT_WORD.fullmatch, words))
-    least, most = np.percentile(sample, [2, 98])
+    least, most = sample[len(sample) // 50], sample[-1 - len(sample) // 50]
     if any(start <= least < most <= end for start, end in _LARGE_RANGES):
         return says_time or says_unit or bool((1 + 1e-9) * least < most < 1.25 * least) or _rises(values)
     if any(start <= least <= most <= end for start, end in _LARGE_RANGES + _SMALL_RANGES):

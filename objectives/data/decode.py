@@ -52,17 +52,26 @@ class Decoder:
         return self.code_page if is_unicode else self.encoding
 
     def _recoded(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        encoding, was_ascii = "utf-8", True
+        encoding, was_ascii = None, True
         for block in blocks:
-            try:
-                yield block if block.isascii() else block.decode(encoding).encode()
-            except UnicodeDecodeError as error:
-                line = block.rfind(b"\n", 0, error.start) + 1
+            if encoding is None and (bad := _first_not_utf8(block)) is not None:
+                line = block.rfind(b"\n", 0, bad) + 1
                 if not was_ascii or not block[:line].isascii():  # Reading on would give one word two spellings.
-                    raise
+                    raise UnicodeError
                 encoding = self.code_page = self.code_page or _guess(block[line : line + _SAMPLE_BYTES])
-                yield block.decode(encoding).encode()
             was_ascii = was_ascii and block.isascii()
+            yield block.decode(encoding).encode() if encoding else block
+
+
+def _first_not_utf8(block: bytes) -> int | None:
+    """Where `block` stops being UTF-8. It is decoded in small pieces, since ASCII ones take next to no time."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    for start in range(0, len(block), _SAMPLE_BYTES):
+        try:
+            decoder.decode(block[start : start + _SAMPLE_BYTES])
+        except UnicodeDecodeError as error:
+            return start + error.start
+    return None
 
 
 def _guess(sample: bytes) -> str:

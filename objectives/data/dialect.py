@@ -32,6 +32,7 @@ class Dialect:
     titles: int = 0
     """How many of them are neither blank nor the header."""
     comment: str | None = None
+    label_is_last: bool = False
 
 
 def sniff(name: str, head: str, expected: Collection[str]) -> Dialect:
@@ -62,6 +63,7 @@ def sniff(name: str, head: str, expected: Collection[str]) -> Dialect:
         [_fit(row, width) for row in data],
         skip=start,
         titles=sum(line < start for line in rows) - bool(header),
+        comment="#" if any(line.startswith("#fields") for line in lines) else None,
     )
 
 
@@ -86,6 +88,8 @@ def _usual_width(rows: Collection[list[str]]) -> int:
 
 def _regularity(lines: list[str], separator: str) -> float:
     """The share of rows that `separator` cuts into one same number of cells, two or more."""
+    if not any(separator in line for line in lines):
+        return 0
     rows = _rows(lines, separator).values()
     width = _usual_width(rows)
     return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
@@ -170,4 +174,4 @@ def _arff(name: str, head: str) -> Dialect:
     separator = max(",\t", key=lambda separator: _regularity(lines, separator))
     rows = [_fit(row, len(declared)) for row in _rows(lines, separator, quote).values()]
     header = [attribute.strip("'\"") for attribute in declared]
-    return Dialect(separator, quote, ".", header, rows, skip=parts[0].count("\n") + 1, comment="%")
+    return Dialect(separator, quote, ".", header, rows, skip=parts[0].count("\n") + 1, comment="%", label_is_last=True)

@@ -71,30 +71,30 @@ def _counts_rows(name: str, values: np.ndarray) -> bool:
         return False
     if _SAVED_INDEX.fullmatch(name):
         return True
-    if len(np.unique(head)) < len(head) / 4:
+    different = len(np.unique(head)) / len(head)
+    named = bool(_ID_NAME.search(name))
+    if different < 0.25 or (names_a_quantity(name) and not named):
         return False
+    if not named and different < 0.9 and np.mean(np.diff(head) > 0) < 0.9:
+        return False  # Most columns are cleared by their first rows.
     values = values[~np.isnan(values)].astype(np.float64)
     steps = np.diff(values)
-    if _ID_NAME.search(name):
-        return len(np.unique(values)) > len(values) / 2 or np.mean(steps > 0) > 0.9
-    if names_a_quantity(name):
-        return False
+    if named:
+        return len(np.unique(values)) > len(values) / 2 or bool(np.mean(steps > 0) > 0.9)
     if np.count_nonzero(steps == 1) > 0.95 * len(steps) >= EVIDENCE / 2:
         return True
     if len(values) < EVIDENCE:
         return False
-    # A measurement would repeat this many values by chance. An index, whatever was filtered from it, repeats none.
     span = np.ptp(values) + 1
-    chance_repeats = len(values) + span * np.expm1(-len(values) / span)
     is_ordered = max(np.mean(steps > 0), np.mean(steps < 0)) > 0.98
     starts_at_zero = 0 <= values.min() < 10 * span / len(values)
-    if not is_ordered and (chance_repeats < 10 or len(np.unique(head)) < 0.9 * len(head)):
-        return False
-    if is_ordered and starts_at_zero and steps.all():
+    if is_ordered and ((starts_at_zero and steps.all()) or np.mean(steps == steps[0]) > 0.95):
         return True
-    repeats = len(values) - len(np.unique(values))
-    is_steady = is_ordered and np.mean(steps == steps[0]) > 0.95
-    return bool(is_steady or (chance_repeats >= 5 and repeats <= 0.1 * chance_repeats))
+    # A measurement would repeat this many values by chance. An index, whatever was filtered from it, repeats none.
+    chance_repeats = len(values) + span * np.expm1(-len(values) / span)
+    if chance_repeats < (5 if is_ordered else 10) or (not is_ordered and span > 100 * len(values)):
+        return False
+    return bool(len(values) - len(np.unique(values)) <= 0.1 * chance_repeats)
 
 
 def _copies_label(name: str, column: Column, target: str, labels: Column) -> bool:

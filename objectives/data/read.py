@@ -214,7 +214,7 @@ def _text(
                 batch = _parse(name, block, line, dialect, schema) if block else batch.clear()
             yield _only_data(batch, dialect, skipped, keep_empty)
 
-    usual_target = columns[-1] if dialect.comment else None
+    usual_target = columns[-1] if dialect.label_is_last else None
     return Part(name, columns, batches, dialect.decimal, usual_target=usual_target, skipped=skipped)
 
 

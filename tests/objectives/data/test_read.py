@@ -164,6 +164,11 @@ def test_a_file_in_two_encodings_is_refused(cleaned, saved):
     assert len(cleaned(path, encoding="utf8-lossy").labels.categories) == 2
 
 
+def test_zeeks_closing_line_is_no_row_to_predict(flows, saved):
+    parts = read.parts([saved(iot_23(flows) + "#close\t2019-03-15\n")])
+    assert sum(batch.height for part in parts for batch in part.batches((), True)) == 200
+
+
 def test_a_row_of_totals_is_no_class(flows, cleaned, saved):
     table = cleaned(saved(text(flows.assign(label=flows.secure * 1)) + "Total,123456,7,,,98\n"))
     assert table.labels.categories == ("0", "1")
