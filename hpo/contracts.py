@@ -19,10 +19,21 @@ class Budget:
     trials: int | None = None
     steps: int | None = None
     cost: float | None = None
+    whole: bool = False
+    """Whether `trials` counts whole trainings, as in a comparison. A trial that is stopped halfway then costs half."""
+
+    @property
+    def starts(self) -> int | None:
+        """The most trials that may be started, if that is limited."""
+        return None if self.whole else self.trials
 
     def __str__(self) -> str:
-        limits = [f"{self.trials} trials"] * bool(self.trials) + [f"{self.steps} steps"] * bool(self.steps)
-        return ", ".join(limits + ([f"cost {self.cost:g}"] if self.cost else [])) or "time alone"
+        limits = {
+            f"{self.trials} {'whole trainings' if self.whole else 'trials'}": self.trials,
+            f"{self.steps} steps": self.steps,
+            f"cost {self.cost or 0:g}": self.cost,
+        }
+        return ", ".join(text for text, amount in limits.items() if amount) or "time alone"
 
 
 @dataclass(frozen=True)
@@ -80,6 +91,7 @@ class Result:
     """The answer to one proposal. With `parallel` above 1, answers may come in another order."""
 
     trial: int
+    """The trial's number, or -1 if the budget could not pay for its first step."""
     config: Config
     loss: float
     """The best over the steps so far. Lower is better, whatever the direction; inf if the trial failed."""
@@ -87,7 +99,7 @@ class Result:
     """The loss at each step so far."""
     status: Status = "ok"
     finished: bool = True
-    """False if the trial is paused and can go on."""
+    """False if the trial has steps left. Unless it is `waiting` or `stopped`, it is paused in a checkpoint."""
     repeat: bool = False
     """True if the answer came from the record, at no cost."""
     cost: float = 0.0
@@ -97,6 +109,10 @@ class Result:
     tag: Any = None
     goal_losses: Sequence[float] = ()
     """One loss per goal at the best step, `loss` first."""
+    waiting: bool = False
+    """True if the trial cannot be paused. Unless the next proposal continues it, it is stopped."""
+    stopped: bool = False
+    """True if the trial was stopped. To continue it, the runner must train it again up to its step."""
 
     @property
     def steps(self) -> int:
@@ -106,7 +122,8 @@ class Result:
 class Strategy(Protocol):
     """Built as `cls(problem, **options)`. All its randomness should come from `problem.rng`.
 
-    It may also have `adopt(result)`, to learn of the study's starting points before it is first asked.
+    It may also have `adopt(result)`, to learn of starting points and of earlier results before it is first asked,
+    and `close()`, which is called when it is no longer needed.
     """
 
     def ask(self) -> Proposal | None:
@@ -114,3 +131,6 @@ class Strategy(Protocol):
 
     def tell(self, result: Result) -> None:
         """Learn from one result."""
+
+
+StrategyFactory = Callable[[Problem], Strategy]

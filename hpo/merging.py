@@ -7,19 +7,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+from hpo.records.keywords import Rules, declared
 from hpo.records.settings import ObjectiveSettings, RunId, Settings, StrategySettings
 from hpo.report.publish import publish
 from hpo.results.run import Run
 from hpo.results.study import Study, load_study
-from hpo.store.checkpoints import folder_name
 from hpo.store.database import NAME, Store, check_vacant
+from hpo.store.files import folder_name
 from searchspaces.errors import Interruption, UsageError
 
 Part = TypeVar("Part", ObjectiveSettings, StrategySettings)
 
 # Any field that is not named here must be equal in all the studies.
 _IGNORED = {"objectives", "strategies", "seeds", "directory", "versions", "notes", "test_note", "stream", "score_range"}
-_CHANGES = {"code", "spec", "parallel", "threads"}
+_IGNORED |= {"rules", "parallel_follows_workers", "overrides", "space_file", "script", "starts_are_defaults"}
+_CHANGES = {"code", "spec", "command", "parallel", "threads", "gpus", "order"}
 """Differences that `accept_changes` allows."""
 _ACCEPT = "If their results can still be compared, use --accept-changes (accept_changes=True)."
 _DATA_OPTIONS = {"data", "test_data", "validation_data"}
@@ -104,7 +106,8 @@ def _by_name(parts: Mapping[Path, Sequence[Part]]) -> dict[str, dict[Path, Part]
 
 def _check_equal(by_study: Mapping[Path, Any], owner: str, accept_changes: bool) -> None:
     (first_path, first), *others = by_study.items()
-    names = {field.name for field in fields(first)} - _IGNORED - (_CHANGES if accept_changes else set())
+    names = {field.name for field in fields(first)} | set(declared(Rules) if isinstance(first, Settings) else ())
+    names -= _IGNORED | (_CHANGES if accept_changes else set())
     for name in sorted(names, key=lambda name: (name in _CHANGES, name not in _WORDS, name)):
         for path, other in others:
             if (expected := _compared(first, name)) != (found := _compared(other, name)):

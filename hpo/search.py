@@ -1,33 +1,29 @@
 """Ask and tell, for people who run their trials themselves."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from time import monotonic
+from typing import Any, Unpack
 
-from hpo.api import default_strategy
-from hpo.executors.host import Host
-from hpo.executors.jobs import Job
-from hpo.executors.threads import ThreadLimit
+from hpo.executors.host import format_failure
+from hpo.executors.jobs import Job, Outcome
 from hpo.loading.registry import load_strategy
+from hpo.records.keywords import AdjustableSearchKeywords, ObjectiveForm, SearchKeywords, only, takes, validate
 from hpo.records.ledger import Segment
-from hpo.report.publish import publish
 from hpo.results.run import Run
-from hpo.results.study import Study
-from hpo.runner.driver import Driver
-from hpo.runner.plan import Plan, Rules, make_plan, seed_list
-from hpo.runner.referee import Referee
-from hpo.runner.reopening import keep_code, stored_plan, update
-from hpo.store.database import Store
+from hpo.runner.plan import default_strategy, make_plan, seed_list
+from hpo.runner.reopening import Supplied
+from hpo.runner.session import Session
 from searchspaces.errors import UsageError
 from searchspaces.objective import as_objective
-from searchspaces.randomness import preserved_globals
 from searchspaces.space import Config, Space
-from searchspaces.training import trial_seed
+from searchspaces.training import own_copy, read_step
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Assignment:
     """Train `config` with `seed` through `steps`. They begin after 1 if trial `number` is being continued."""
 
@@ -35,28 +31,23 @@ class Assignment:
     config: Config
     seed: int
     steps: range
-    _work: tuple[Segment, Job] = field(repr=False, compare=False)
+    _work: tuple[Segment, Job] = field(repr=False)
+    _asked_at: float = field(default_factory=monotonic, repr=False)
 
 
 class _Told:
-    """The objective of a search: its trainer hands back the scores that the user told."""
+    """The objective of a search. It is never started, since the user runs its trials."""
 
     name = "search"
 
-    def __init__(self) -> None:
-        self.left: list[Any] = []
-
-    def start(self, config: Config, seed: int) -> "_Told":
-        return self
-
-    def step(self) -> Any:
-        if isinstance(score := self.left.pop(0), BaseException):
-            raise score
-        return score
+    def start(self, config: Config, seed: int) -> None:
+        raise NotImplementedError
 
 
 class Search:
     """One run whose trials you train. It takes the settings of `optimize`, and has no budget unless you give one.
+
+    A trial that is not told within `trial_timeout` of being asked has timed out, and its late result is ignored.
 
     >>> import hpo
     >>> with hpo.Search(hpo.Space(n=hpo.Int(0, 9)), strategy="tpe") as search:
@@ -66,97 +57,106 @@ class Search:
     {'n': 7}
     """
 
+    @takes(SearchKeywords)
     def __init__(
-        self,
-        space: Space,
-        *,
-        strategy: Any = None,
-        seed: int = 0,
-        direction: str | None = None,
-        max_steps: int | str = 1,
-        metric: str | None = None,
-        goals: Mapping[str, str] | None = None,
-        limits: Sequence[str] | None = None,
-        out: str | Path | None = None,
-        **rules: Any,
+        self, space: Space, *, strategy: Any = None, seed: int = 0, **settings: Unpack[SearchKeywords]
     ) -> None:
-        form = {"direction": direction, "max_steps": max_steps, "metric": metric, "goals": goals, "limits": limits}
-        objective = as_objective(_Told(), space, **form)  # type: ignore[arg-type]
-        contender = load_strategy(strategy or default_strategy([objective]))
-        plan = make_plan([objective], [contender], seed_list([seed]), Rules(**rules), manual=True)
-        self._prepare(plan)
-        self._store = Store.create(None if out is None else Path(out).expanduser().absolute(), plan.settings)
-        if self._store.folder:
-            keep_code(plan, self._store.folder)
-        self._begin()
+        """Start a search.
+
+        Args:
+            space: The search space.
+            strategy: A name or a class. By default `auto`, or `tpe` for several goals.
+            seed: The run's seed.
+            **settings: See `hpo.records.keywords`.
+        """
+        given = validate(settings, SearchKeywords)
+        objective = as_objective(_Told(), space, **only(given, ObjectiveForm))
+        spec = load_strategy(strategy or default_strategy([objective]))
+        plan = make_plan([objective], [spec], seed_list([seed]), given, comparison=False, manual=True)
+        self._open(Session.begin(plan, given))
 
     @classmethod
-    def resume(cls, folder: str | Path, *, trials: int | None = None, steps: int | None = None) -> "Search":
-        """Go on with a stored search, up to a higher budget if one is given. Untold trials are asked again."""
-        search = cls.__new__(cls)
-        search._store = Store.open(Path(folder).expanduser().absolute(), write=True)
-        try:
-            plan = stored_plan(search._store, Rules(trials=trials, steps=steps).budget, manual=True)
-            search._prepare(plan)
-            update(search._store, plan)
-            search._begin()
-        except BaseException:
-            search._store.close()
-            raise
+    @takes(AdjustableSearchKeywords)
+    def resume(
+        cls, folder: str | Path, space: Space | None = None, **settings: Unpack[AdjustableSearchKeywords]
+    ) -> "Search":
+        """Go on with a stored search. Trials that were not told are asked again.
+
+        Args:
+            folder: The study's folder.
+            space: A space with wider ranges or more choices.
+            **settings: See `hpo.records.keywords`.
+        """
+        search, given = cls.__new__(cls), validate(settings, AdjustableSearchKeywords)
+        search._open(Session.reopen(folder, Supplied([_Told()], space), None, given, manual=True, move_there=False))
         return search
 
-    def _prepare(self, plan: Plan) -> None:
-        self._plan, self._limit = plan, ThreadLimit(plan.settings.threads)
-        self._id = plan.settings.run_ids(plan.settings.objectives[0])[0]
-        self._host, self._asked = Host(plan.objectives, self._limit), dict[int, Assignment]()
+    def _open(self, session: Session) -> None:
+        self._session = session
+        self._pending: set[Assignment] = set()
+        self._expired: set[Assignment] = set()
         self._final: Run | None = None
-        with self._apart():
-            self._referee = Referee(plan, self._id, self._limit)
-
-    def _begin(self) -> None:
-        with self._apart():
-            self._driver = Driver(self._id, self._referee, self._plan.settings, self._store)
+        try:
+            with session.apart():
+                self._driver = session.driver(session.plan.runs[0])
+        except BaseException:
+            session.close()
+            raise
 
     @contextmanager
-    def _apart(self) -> Iterator[None]:
+    def _at_work(self) -> Iterator[None]:
         if self._final:
             raise UsageError("This search is closed. Go on with hpo.Search.resume(folder).")
-        with preserved_globals(), self._limit:
+        with self._session.apart():
+            for trial in sorted(self._pending, key=lambda trial: trial.number):
+                if monotonic() - trial._asked_at > (trial._work[1].timeout or math.inf):
+                    self._expired.add(trial)
+                    self._receive(trial, Outcome(end="timed_out", reason="The trial ran past its time limit."))
             yield
+
+    def _receive(self, trial: Assignment, outcome: Outcome) -> None:
+        self._pending.remove(trial)
+        outcome.seconds = monotonic() - trial._asked_at
+        self._driver.receive(*trial._work, outcome)
 
     def ask(self) -> Assignment | None:
         """The next trial. None if the run is `over`, or if it must first be told of trials that are pending."""
-        with self._apart():
-            segment, job = self._driver.next_job() or (None, None)
-        if not (segment and job):
-            return None
-        config, steps = self._plan.objectives[0].space.config(job.key), range(job.first + 1, job.last + 1)
-        assignment = Assignment(segment.trial, config, trial_seed(job.run_seed, job.key), steps, (segment, job))
-        self._asked[segment.trial] = assignment
-        return assignment
+        with self._at_work():
+            if not (work := self._driver.next_job()):
+                return None
+        job = work[1]
+        config = own_copy(self._driver.objective.space.config(job.key))
+        self._pending.add(trial := Assignment(job.trial, config, job.seed, range(job.first + 1, job.last + 1), work))
+        return trial
 
     def tell(self, trial: Assignment, result: Any) -> None:
         """Give a score or a mapping of metrics; or a list of those, one per step, shorter if training ended early.
 
         For a failure, give its exception, or NaN.
         """
-        if self._asked.get(getattr(trial, "number", -1)) is not trial:
-            raise UsageError(f"{trial!r} is not pending. Tell each answer of ask() once.")
+        with self._at_work():
+            if isinstance(trial, Assignment) and trial in self._expired:
+                self._expired.remove(trial)
+            elif isinstance(trial, Assignment) and trial in self._pending:
+                self._receive(trial, self._outcome(trial, result))
+            else:
+                raise UsageError(f"{trial!r} is not pending. Tell each answer of ask() once.")
+
+    def _outcome(self, trial: Assignment, result: Any) -> Outcome:
         single = (
             isinstance(result, str | Mapping) or not isinstance(result, Iterable) or getattr(result, "ndim", 1) == 0
         )
         scores = [result] if single else list(result)
         if not 1 <= len(scores) <= len(trial.steps) or (single and len(trial.steps) > 1 and not _failure(result)):
             raise UsageError(f"Trial {trial.number} was given {len(trial.steps)} steps. Tell a list of one score each.")
-        segment, job = trial._work
-        self._plan.objectives[0].source.left = list(scores)
-        with self._apart():
-            outcome = self._host.run(Job(job.objective, job.run_seed, job.key, 0, len(scores)))
-            if outcome.mistake:
-                raise UsageError(outcome.reason)
-            early = outcome.end == "reached" and len(scores) < len(trial.steps)
-            del self._asked[trial.number]
-            self._driver.receive(segment, replace(outcome, end="done" if early else outcome.end, checkpoints={}))
+        outcome = Outcome(end="reached" if len(scores) == len(trial.steps) else "done")
+        for number, score in zip(trial.steps, scores, strict=False):
+            if isinstance(score, BaseException):
+                outcome.end, outcome.reason = "failed", format_failure(score)
+                break
+            if not outcome.add(read_step(self._driver.objective, trial._work[1].key, score), number):
+                break
+        return outcome
 
     @property
     def over(self) -> bool:
@@ -165,16 +165,16 @@ class Search:
     @property
     def run(self) -> Run:
         """The results so far."""
-        stored = self._plan.settings.objectives[0], self._plan.objectives[0].space
-        return self._final or Run(self._id, *stored, self._store.segments(self._id), self._store.summary(self._id))
+        store, run = self._session.store, self._driver.id
+        objective = self._session.plan.settings.objectives[0]
+        return self._final or Run(run, objective, self._driver.objective.space, store.segments(run), store.summary(run))
 
     def close(self) -> None:
         """Write the tables and the report, and let go of the folder. Results are stored even without this."""
         if not self._final:
-            with self._store:
+            with self._session:
                 self._final = self.run
-                if self._store.folder and self._final.trials:
-                    publish(Study(self._plan.settings, [self._final], self._store.folder), self._store.folder)
+                self._session.finish()
 
     def __enter__(self) -> "Search":
         return self
@@ -184,4 +184,4 @@ class Search:
 
 
 def _failure(result: Any) -> bool:
-    return isinstance(result, BaseException) or (isinstance(result, float) and result != result)
+    return isinstance(result, BaseException) or (isinstance(result, float) and math.isnan(result))

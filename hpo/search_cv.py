@@ -1,12 +1,13 @@
 """A scikit-learn search on any strategy."""
 
 import math
-from collections.abc import Callable, Mapping
-from numbers import Integral
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.model_selection import RandomizedSearchCV
+from sklearn.base import is_classifier
+from sklearn.model_selection import RandomizedSearchCV, check_cv
 from sklearn.utils import Tags, check_random_state, get_tags
 
 from hpo.search import Search
@@ -14,6 +15,7 @@ from searchspaces.parameters import Categorical, Conditional, Float, Int, Ordina
 from searchspaces.space import Config, Space
 
 _GRID = "<grid>"
+_TAIL = 1e-9
 
 
 class SearchCV(RandomizedSearchCV):
@@ -71,7 +73,9 @@ class SearchCV(RandomizedSearchCV):
 
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
         space, to_params = _translate(self.param_distributions)
-        seed, folds = check_random_state(self.random_state).randint(2**31 - 1), _SameFolds(self._checked_cv_orig)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        listed = isinstance(self.cv, Iterable) and not hasattr(self.cv, "split")
+        folds = None if listed else _SameFolds(self.cv, is_classifier(self.estimator))
         # scikit-learn drops a batch in which every fit fails, so such a batch is run again with the next one.
         unrecorded: list[Config] = []
         worked: Config | None = None
@@ -100,11 +104,13 @@ class SearchCV(RandomizedSearchCV):
 class _SameFolds:
     """Splits once, so that a shuffling splitter gives every candidate the same folds."""
 
-    def __init__(self, splitter: Any) -> None:
-        self._splitter, self._folds = splitter, list[Any]()
+    def __init__(self, cv: Any, classifier: bool) -> None:
+        self._cv = cv
+        self._classifier = classifier
+        self._folds: list[Any] = []
 
-    def split(self, *data: Any, **metadata: Any) -> list[Any]:
-        self._folds = self._folds or list(self._splitter.split(*data, **metadata))
+    def split(self, x: Any, y: Any, **metadata: Any) -> list[Any]:
+        self._folds = self._folds or list(check_cv(self._cv, y, classifier=self._classifier).split(x, y, **metadata))
         return self._folds
 
 
@@ -116,30 +122,47 @@ def _translate(distributions: Any) -> tuple[Space, Callable[[Config], Config]]:
     parameters: dict[str, Any] = {_GRID: Categorical(range(len(grids)))}
     readers = {}
     for index, grid in enumerate(grids):
-        for name, distribution in grid.items():
-            parameter, read = _parameter(distribution)
-            key = name if len(grids) == 1 else f"{index}:{name}"
-            parameters[key] = parameter if len(grids) == 1 else parameter.when(**{_GRID: index})
-            readers[key] = name, read
+        for name in sorted(grid, key=lambda name: isinstance(grid[name], Conditional)):
+            parameter, read = _parameter(grid[name])
+            condition = {_GRID: index} if len(grids) > 1 else {}
+            if isinstance(parameter, Conditional):
+                condition |= {f"{index}:{other}": values for other, values in parameter.values.items()}
+                parameter = parameter.parameter
+            parameters[f"{index}:{name}"] = parameter.when(**condition) if condition else parameter
+            readers[f"{index}:{name}"] = name, read
     return Space(parameters), lambda config: {
-        name: read(config[k]) for k, (name, read) in readers.items() if k in config
+        name: read(config[key]) for key, (name, read) in readers.items() if key in config
     }
 
 
 def _parameter(distribution: Any) -> tuple[Any, Callable[[Any], Any]]:
     if isinstance(distribution, Parameter | Conditional):
-        return distribution, lambda value: value
-    if hasattr(distribution, "ppf"):
-        if getattr(getattr(distribution, "dist", None), "name", "") == "randint":
+        return distribution, _unchanged
+    if hasattr(distribution, "pmf"):
+        if getattr(getattr(distribution, "dist", None), "name", "") == "randint" and distribution.support()[0] % 1 == 0:
             return Int(*distribution.support()), int
-        kind = int if hasattr(distribution, "pmf") else float
-        return Float(1e-9, 1 - 1e-9), lambda quantile: kind(distribution.ppf(quantile))
+        return Float(_TAIL, 1 - _TAIL), lambda quantile: _whole_if_exact(distribution.ppf(quantile))
+    if hasattr(distribution, "ppf"):
+        return Float(_TAIL, 1 - _TAIL), lambda quantile: float(distribution.ppf(quantile))
     if hasattr(distribution, "rvs"):
         return Int(0, 2**31), lambda seed: distribution.rvs(random_state=seed)
     if isinstance(distribution, str) or not hasattr(distribution, "__len__"):
         raise TypeError(f"{distribution!r} is neither a list, a distribution nor one of hpo's parameters.")
-    values = list(distribution)
-    if all(isinstance(value, int | float | np.number) and not isinstance(value, bool) for value in values):
-        values.sort()
-        return Ordinal(range(len(values))), values.__getitem__
-    return Categorical(range(len(values))), values.__getitem__
+    # scikit-learn allows a value to be listed twice.
+    values = list({repr(value) if _is_plain(value) else id(value): value for value in list(distribution)}.values())
+    if all(isinstance(value, Real) and not isinstance(value, bool) for value in values):
+        return Ordinal(sorted(values)), _unchanged
+    return Categorical(values), _unchanged
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, str | Real | None) or (isinstance(value, tuple | list) and all(map(_is_plain, value)))
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+def _whole_if_exact(value: float) -> float:
+    """A discrete distribution may hold fractions, such as 0.1 and 0.5."""
+    return int(value) if value % 1 == 0 else float(value)

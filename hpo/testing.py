@@ -14,7 +14,7 @@ from typing import Any
 
 from hpo.api import optimize, resume
 from hpo.contracts import Problem, Strategy
-from hpo.loading.registry import Contender, load_strategy
+from hpo.loading.registry import StrategySpec, load_strategy
 from hpo.results.run import Run
 from hpo.runner.scheduler import ObjectiveError
 from searchspaces.errors import UsageError
@@ -125,13 +125,13 @@ class StrategyTests:
             self._run(_Training, max_steps=9, trials=None, steps=2)
 
     def test_no_budget(self) -> None:
-        contender = load_strategy(self.strategy)
+        spec = load_strategy(self.strategy)
 
         def unaware(problem: Problem) -> Strategy:
-            return contender.build(replace(problem, budget=None))
+            return spec.build(replace(problem, budget=None))
 
         with _trying("With only a time limit (problem.budget is None)"):
-            self._run(strategy=Contender(contender.name, unaware), trials=12)
+            self._run(strategy=StrategySpec(spec.name, unaware), trials=12)
 
     def test_tiny_spaces(self) -> None:
         for space in (Space(n=Int(3, 3)), Space(n=Categorical([1, 2])), Space(n=Int(0, 4)), Space(n=Float(0, 1))):

@@ -1,4 +1,4 @@
-"""The one form of an objective, and the door through which functions, classes and objects take it."""
+"""The one form of an objective, and how a function, a class or an object takes it."""
 
 import inspect
 import math
@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol
 
 from searchspaces.errors import UsageError, unknown
 from searchspaces.goals import SIGNS, STEP_COST, Goals
+from searchspaces.loops import is_generator, takes_trial
 from searchspaces.parameters import Choice, Int
 from searchspaces.space import Config, Space
 
@@ -22,7 +23,7 @@ def whole_steps(max_steps: int | str, config: Config) -> int:
 
 
 class Trainer(Protocol):
-    """One trial in progress, paused by pickling. It may also have `metrics`, `observation` and `done`."""
+    """One trial in progress. It may also have `metrics`, `observation`, `done` and `picklable`."""
 
     def step(self) -> float | Mapping[str, float]:
         """Train one more step and return its validation score."""
@@ -57,6 +58,15 @@ class Objective:
     spec: str | None = None
     """The registered name or `file.py:name` that loads it again, with `options`."""
     options: Mapping[str, Any] = field(default_factory=dict)
+    overrides: Sequence[str] = ()
+    """Which of `space`, `direction`, `max_steps` and `metric` are not those that `spec` gives."""
+    identity: str = ""
+    """What a registered objective is, whatever it is called."""
+
+    def __post_init__(self) -> None:
+        # An objective may keep a limit by its own means, as a classifier does with a decision threshold.
+        if self.limits and (adapt := self.hook("under_limits")):
+            object.__setattr__(self, "source", adapt(self.goals.limits))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "source":
@@ -69,13 +79,17 @@ class Objective:
         return SIGNS[self.direction]
 
     @cached_property
-    def judge(self) -> Goals:
+    def goals(self) -> Goals:
         return Goals(self.direction, self.other_goals, self.limits)
+
+    @cached_property
+    def is_loop(self) -> bool:
+        return is_loop(self.source)
 
     def start(self, config: Config, seed: int = 0) -> Trainer:
         if isinstance(self.source, type):
             return self.source(config, seed)
-        if is_stepwise(self.source):
+        if has_trainer(self.source):
             return self.source.start(config, seed)
         return _Call(self.source, config)
 
@@ -92,16 +106,24 @@ class Objective:
         return cost
 
     def hook(self, name: str) -> Callable[..., Any] | None:
-        """The source's optional method `name`. A trainer class's ordinary methods are not hooks."""
+        """The source's optional method `name`. Of a trainer class's ordinary methods, only `test` and `save` count."""
         method = getattr(self.source, name, None)
-        if inspect.isclass(self.source) and inspect.isfunction(inspect.getattr_static(self.source, name, None)):
+        of_trainer = inspect.isclass(self.source) and inspect.isfunction(
+            inspect.getattr_static(self.source, name, None)
+        )
+        if of_trainer and name not in ("test", "save"):
             return None
         return method if callable(method) else None
 
 
-def is_stepwise(source: Any) -> bool:
-    """Whether `source` is a trainer class or an objective object, rather than a plain function."""
+def has_trainer(source: Any) -> bool:
+    """Whether `source` is a trainer class or an objective object, rather than a function."""
     return callable(getattr(source, "step" if inspect.isclass(source) else "start", None))
+
+
+def is_loop(source: Any) -> bool:
+    """Whether `source` is a function that reports or yields its steps."""
+    return callable(source) and not has_trainer(source) and (takes_trial(source) or is_generator(source))
 
 
 def as_objective(
@@ -118,9 +140,9 @@ def as_objective(
 
     `goals` maps metrics to directions. If the score has no name, the first of two or more goals names it.
     """
-    stepwise = is_stepwise(source)
+    code = source.source if isinstance(source, Objective) else source
     name = str(getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)).strip("<>")
-    if not stepwise and (inspect.isclass(source) or not callable(source)):
+    if not has_trainer(code) and (inspect.isclass(source) or not callable(code)):
         raise UsageError(
             f"{repr(source)[:80]} is not an objective. Give a function of a configuration, a class with step(), "
             "or an object with start(config, seed)."
@@ -150,9 +172,12 @@ def as_objective(
     limits = getattr(source, "limits", ()) if limits is None and isinstance(source, Objective) else limits or ()
 
     if max_steps is None:
-        max_steps = getattr(source, "max_steps", None if inspect.isclass(source) else 1)
-    if not stepwise and max_steps != 1:
-        raise UsageError(f"{name} is a plain function, so it has one step. Drop max_steps, or give a trainer class.")
+        max_steps = getattr(source, "max_steps", None if inspect.isclass(code) or is_generator(code) else 1)
+    if max_steps != 1 and not has_trainer(code) and not is_loop(code):
+        raise UsageError(
+            f"{name} is a plain function, so it has one step. Drop max_steps, or give the function a second "
+            "parameter called trial and call trial.report(score) after each step."
+        )
 
     settled: dict[str, Any] = {
         "space": space,
@@ -161,15 +186,19 @@ def as_objective(
         "metric": metric,
     }
     judged: dict[str, Any] = {"other_goals": others, "limits": [limits] if isinstance(limits, str) else list(limits)}
-    if not isinstance(source, Objective):
-        return Objective(source, name, **settled, **judged)
-    unchanged = all(getattr(source, attribute) == value for attribute, value in settled.items())
-    return replace(source, **settled, **judged, spec=source.spec if unchanged else None)
+    if isinstance(source, Objective):
+        unchanged = all(getattr(source, attribute) == value for attribute, value in settled.items())
+        objective = replace(source, **settled, **judged, spec=source.spec if unchanged else None)
+    else:
+        objective = Objective(source, name, **settled, **judged)
+    if check := objective.hook("check_form"):
+        check(objective)
+    return objective
 
 
 def single_goal(objective: Objective) -> Objective:
     """`objective`, for a view that can only pass on one number."""
-    if objective.judge.needs:
+    if objective.goals.needs:
         raise UsageError("An environment or Optuna objective has one score. Goals and limits need hpo.optimize.")
     return objective
 

@@ -131,7 +131,8 @@ class Int(_Switchable):
 
     def __post_init__(self) -> None:
         for name in ("low", "high", "step"):
-            if not (isinstance(value := getattr(self, name), Real) and abs(value) <= MAX_INT and value % 1 == 0):
+            value = getattr(self, name)
+            if not (isinstance(value, Real) and abs(value) <= MAX_INT and value % 1 == 0):  # type: ignore[operator]
                 raise UsageError(f"{self}: low, high and step must be whole numbers within +-2**53.")
             object.__setattr__(self, name, int(value))  # type: ignore[call-overload]
         _check_range(self)

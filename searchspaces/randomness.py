@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import wrapt
 
-State = tuple[Any, Any, Any]
+State = tuple[Any, ...]
 
 _torch_seed: ContextVar[int | None] = ContextVar("torch_seed", default=None)
 
@@ -21,17 +21,18 @@ def derive_seed(*parts: object) -> int:
     return int.from_bytes(blake2b(repr(parts).encode(), digest_size=4).digest()) >> 1
 
 
-def seed_globals(seed: int) -> None:
+def seed_globals(seed: int, cuda: bool = True) -> None:
+    """Seeding CUDA before its first use is slow, so a caller that never uses it can leave it out."""
     random.seed(seed)
     np.random.seed(seed)
     _torch_seed.set(seed)
-    _seed_torch(sys.modules.get("torch"))
+    _seed_torch(sys.modules.get("torch"), cuda)
 
 
-def _seed_torch(torch: Any) -> None:
+def _seed_torch(torch: Any, cuda: bool = True) -> None:
     if torch is not None and (seed := _torch_seed.get()) is not None:
         torch.default_generator.manual_seed(seed)
-        if torch.cuda.is_initialized():
+        if cuda:
             torch.cuda.manual_seed_all(seed)
 
 
@@ -41,14 +42,21 @@ wrapt.register_post_import_hook(_seed_torch, "torch")
 
 def global_state() -> State:
     torch = sys.modules.get("torch")
-    return random.getstate(), np.random.get_state(legacy=False), torch and torch.get_rng_state().numpy()
+    cpu = torch and torch.get_rng_state().numpy()
+    cuda = torch.cuda.get_rng_state_all() if torch and torch.cuda.is_initialized() else []
+    return random.getstate(), np.random.get_state(legacy=False), cpu, *cuda
 
 
 def restore_globals(state: State) -> None:
-    random.setstate(state[0])
-    np.random.set_state(state[1])
-    if state[2] is not None and (torch := sys.modules.get("torch")):
-        torch.set_rng_state(torch.from_numpy(state[2].copy()))
+    python, numpy, cpu, *cuda = state
+    random.setstate(python)
+    np.random.set_state(numpy)
+    if cpu is not None and (torch := sys.modules.get("torch")):
+        torch.set_rng_state(torch.from_numpy(cpu.copy()))
+        if not cuda:  # it had not been used, so it was where the last seed had put it
+            torch.cuda.manual_seed_all(torch.initial_seed())
+        else:
+            torch.cuda.set_rng_state_all(cuda)
 
 
 @contextmanager
@@ -61,4 +69,4 @@ def preserved_globals() -> Iterator[None]:
         _torch_seed.reset(token)
         restore_globals(state)
         if state[2] is None and (torch := sys.modules.get("torch")):
-            torch.default_generator.seed()  # imported meanwhile: leave it unseeded, as the caller expects
+            torch.seed()  # imported meanwhile: leave it unseeded, as the caller expects

@@ -8,6 +8,7 @@ import rich.table
 from rich.box import SIMPLE_HEAD
 from rich.console import Console
 
+from hpo.records.command import command_of
 from hpo.records.settings import Settings
 from hpo.results.leaderboard import Leaderboard
 from hpo.results.power import too_few_seeds
@@ -15,7 +16,7 @@ from hpo.results.run import Run, winner
 from hpo.results.study import Study
 from hpo.results.tables import Table, number
 from hpo.results.task import Task, won_with_centre
-from hpo.store.command import command_of
+from hpo.store.database import LOCK
 
 MAX_LEADERBOARDS = 5
 """With more objectives than this, one table of their scores is shown instead."""
@@ -58,7 +59,9 @@ def results(study: Study, folder: Path) -> None:
         print(f"\n{leader.sentence}")
     if study.unfinished:
         print(f"\nRuns still to end: {study.unfinished}.")
-    files = sorted(path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name != "checkpoints")
+    files = sorted(
+        path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name not in ("checkpoints", LOCK)
+    )
     print(f"\nFiles in {folder}: {', '.join(files)}")
     if command := command_of(study.settings):
         print(f"Repeat with: {command}")

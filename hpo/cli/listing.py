@@ -44,6 +44,8 @@ def show(arguments: Namespace) -> None:
             except UsageError as error:
                 _print(name, f"Broken: {error}", "")
         print()
+    print("Suites (one name for many objectives)")
+    print("  " + ", ".join(plugins.registered("suites")) + "\n")
     print("Data sets (--data NAME, or the path of any table)")
     print("  " + ", ".join(plugins.registered("datasets")))
     if current != cached:
@@ -63,10 +65,15 @@ def _describe(kind: plugins.Kind, entry: EntryPoint) -> dict[str, Any]:
     return {
         "summary": inspect.cleandoc(found.__doc__ or "").partition("\n")[0],
         "options": " ".join(
-            name if p.default in (p.empty, None, ()) else f"{name}={p.default}" for name, p in options.items()
+            name if p.default in (p.empty, None, (), "") else f"{name}={_default_text(p.default)}"
+            for name, p in options.items()
         ),
         "files": {file: Path(file).stat().st_mtime_ns for file in files if Path(file).exists()},
     }
+
+
+def _default_text(default: Any) -> str:
+    return default.__name__.lower() if isinstance(default, type) else str(default)
 
 
 def _print(name: str, summary: str, options: str) -> None:

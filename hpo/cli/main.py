@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from hpo.loading import plugins
+from hpo.records.keywords import ResumeKeywords, StudyKeywords, declared
 from searchspaces.errors import UsageError, unknown
 
 
@@ -16,31 +17,31 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
-def _budget_arguments(parser: argparse.ArgumentParser, what: str) -> None:
-    group = parser.add_argument_group(what)
-    group.add_argument("--trials", type=int, metavar="N", help="trials started")
-    group.add_argument("--steps", type=int, metavar="N", help="steps (epochs) trained")
-    group.add_argument("--cost", type=float, metavar="S", help="declared cost, in estimated seconds of training")
-    parser.add_argument("--workers", type=int, metavar="N", help="worker processes (default: one per core)")
-    parser.add_argument("--cluster", metavar="ADDRESS", help="run trials on the Dask scheduler at this address")
+def _add_settings(parser: argparse.ArgumentParser, group: Any) -> None:
+    """A flag for each of the group's settings that the command line can state."""
+    for name, setting in declared(group).items():
+        flag = "--" + (setting.flag or name).replace("_", "-")
+        shared: dict[str, Any] = {"dest": name, "help": setting.help, "default": None}
+        if setting.kinds == (bool,):
+            parser.add_argument(flag, action="store_true", **shared)
+        elif setting.kinds[0] in (list, dict):
+            parser.add_argument(flag, action="append", metavar=setting.metavar, **shared)
+        elif setting.metavar:
+            parser.add_argument(flag, type=setting.kinds[0], metavar=setting.metavar, **shared)
+    parser.add_argument("--space", metavar="FILE", help="a TOML file with the search space")
     parser.add_argument("--quiet", action="store_true", help="show no live progress")
 
 
-def _study_arguments(parser: argparse.ArgumentParser, parallel: str) -> None:
+def _study_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", metavar="NAME|PATH", help="the data set or table; short for --set data=...")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="an objective option; see `hpo list`")
-    _budget_arguments(parser, "each run's budget (default: 100 trials, or the cost of 20 whole trainings)")
-    add("--time", metavar="30m", help="each run's time limit")
-    add("--goal", dest="goals", action="append", metavar="METRIC=minimize", help="a further metric to optimise")
-    add("--limit", dest="limits", action="append", metavar="'METRIC<0.01'", help="only trials within it may win")
-    add("--start", action="append", metavar="DIR|JSON", help="first try this configuration, or this study's best")
-    add("--target", type=float, metavar="VALUE", help="end a run once its best value is this good")
-    add("--plateau", type=int, metavar="N", help="end a run after this many trials without a gain")
-    add("--parallel", type=int, metavar="N", help=f"trials of one run pending at once (default: {parallel})")
-    add("--threads", type=int, metavar="N", help="compute threads per trial (default: 1)")
-    add("--trial-timeout", metavar="S", help="fail a trial that runs longer than this")
-    add("--out", metavar="DIR", help="the study's folder (default: a new one under runs/)")
+    add("--dry-run", action="store_true", help="print the expected time, and store nothing")
+    _add_settings(parser, StudyKeywords)
+    parser.epilog = (
+        "The default budget is 100 trials, or the cost of 20 whole trainings, and the default folder is a new one "
+        "under runs/. To tune any program, put it last: --space FILE --metric NAME -- PROGRAM --lr={lr}"
+    )
 
 
 def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
@@ -57,22 +58,23 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
         return sub
 
     run = command("run", "studies:run", "search with one strategy")
-    run.add_argument("objectives", nargs=1, metavar="OBJECTIVE", help=objective)
+    run.add_argument("objectives", nargs="*", metavar="OBJECTIVE", help=f"{objective}; or STUDY.toml")
     run.add_argument("-s", "--strategy", **strategies, help=f"{strategy} (default: auto)")
-    run.add_argument("--seed", type=int, default=0, metavar="N", help="the run's seed (default: 0)")
-    _study_arguments(run, "--workers if given, else 4")
+    run.add_argument("--seed", type=int, metavar="N", help="the run's seed (default: 0)")
+    _study_arguments(run)
 
     compare = command("compare", "studies:compare", "rank strategies on equal budgets")
-    compare.add_argument("objectives", nargs="+", metavar="OBJECTIVE", help=f"{objective}; or one STUDY.toml")
+    compare.add_argument("objectives", nargs="*", metavar="OBJECTIVE", help=f"{objective}; or one STUDY.toml")
     compare.add_argument("-s", "--strategy", **strategies, help=strategy)
-    compare.add_argument("--seeds", type=int, metavar="N", help="runs per strategy (default: 10)")
-    _study_arguments(compare, "1")
+    compare.add_argument("--seeds", metavar="N|FIRST-LAST", help="runs per strategy, or their seeds (default: 10)")
+    _study_arguments(compare)
 
-    resume = command("resume", "studies:resume", "go on with a study, or give it more budget, strategies or seeds")
+    resume = command("resume", "studies:resume", "go on with a study; a budget or a time is the new total")
     resume.add_argument("folder", metavar="DIR")
     resume.add_argument("-s", "--strategy", **strategies, help="a strategy to add")
-    resume.add_argument("--seeds", type=int, metavar="N", help="the new total of seeds")
-    _budget_arguments(resume, "each run's new total budget")
+    resume.add_argument("--seeds", metavar="N|FIRST-LAST", help="the new total of seeds, or seeds to add")
+    resume.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a secret that was not stored")
+    _add_settings(resume, ResumeKeywords)
 
     report = command("report", "tools:report", "write a study's report and tables, even while it runs")
     report.add_argument("folder", metavar="DIR")
@@ -106,7 +108,8 @@ def _dispatch(argv: list[str]) -> int:
         raise unknown("command", argv[0], names)
     if argv and argv[0] in plugins.registered("commands"):
         return plugins.load(plugins.find("commands", argv[0]))(argv[1:]) or 0
-    arguments = parser.parse_args(argv)
+    cut = argv.index("--") if "--" in argv and argv[0] in ("run", "compare") else len(argv)
+    arguments = parser.parse_args(argv[:cut], argparse.Namespace(command=argv[cut + 1 :] or None))
     if arguments.version:
         print("hpo-arena", import_module("importlib.metadata").version("hpo-arena"))
     elif "handler" not in arguments:

@@ -5,22 +5,22 @@ import re
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import chdir
-from dataclasses import fields, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from hpo.api import DEFAULT_SEEDS, default_strategy
 from hpo.cli import display
-from hpo.cli.study_file import fill_from_file
-from hpo.loading.registry import load_objective, load_strategy, option_names
-from hpo.results.study import Study
-from hpo.runner.plan import Plan, Rules, counted, extend, make_plan, seed_list
-from hpo.runner.reopening import reopened
+from hpo.cli.toml_files import fill_from_file, read_space
+from hpo.integrations.command import Command
+from hpo.loading.registry import load_strategy, load_with_form, option_names
+from hpo.loading.suites import expand_suite
+from hpo.records.keywords import ObjectiveForm, ResumeKeywords, StudyKeywords, only, validate
+from hpo.runner.plan import DEFAULT_SEEDS, default_strategy, make_plan, seed_list
+from hpo.runner.reopening import Supplied
 from hpo.runner.scheduler import ObjectiveError
 from hpo.runner.session import Session
 from hpo.store.database import NAME, check_vacant
@@ -28,69 +28,83 @@ from searchspaces.errors import Interruption, UsageError, unknown
 from searchspaces.objective import Objective, as_objective
 from searchspaces.options import parse_assignments
 
+DEFAULT_PARALLEL = 4
+"""For `hpo run` without --workers. It is the same on every machine, so that the result is."""
+
 
 def run(arguments: Namespace) -> int:
-    if len(arguments.strategies or ()) > 1:
-        raise UsageError("`hpo run` takes one strategy. Use `hpo compare` for several.")
-    parallel = 4 if arguments.workers is None else counted("workers", arguments.workers)
-    return _begin(arguments, arguments.strategies or [], seed_list([arguments.seed]), parallel)
+    return _with_study_file(arguments, comparison=False)
 
 
 def compare(arguments: Namespace) -> int:
-    path = Path(arguments.objectives[0])
-    if len(arguments.objectives) > 1 or path.suffix.lower() != ".toml":
-        return _compare(arguments)
+    return _with_study_file(arguments, comparison=True)
+
+
+def resume(arguments: Namespace) -> int:
+    folder, given = Path(arguments.folder), _settings(arguments, ResumeKeywords)
+    supplied = Supplied(
+        space=read_space(Path(arguments.space)) if arguments.space else None,
+        strategies=[load_strategy(strategy) for strategy in arguments.strategies or ()],
+        secrets=parse_assignments(arguments.set),
+    )
+    return _conduct(lambda: Session.reopen(folder, supplied, arguments.seeds, given), folder)
+
+
+def _with_study_file(arguments: Namespace, comparison: bool) -> int:
+    if len(arguments.objectives) != 1 or (path := Path(arguments.objectives[0])).suffix.lower() != ".toml":
+        return _begin(arguments, comparison)
     fill_from_file(arguments, path)
     if path.parent == Path():
-        return _compare(arguments)
+        return _begin(arguments, comparison)
     # The file's paths are relative to it, so its study runs there. A new folder is still made here.
     arguments.out = (path.parent / Path(arguments.out or _new_folder(path.stem).absolute()).expanduser()).absolute()
     with chdir(path.parent):
-        status = _compare(arguments)
-    if status == 0:
+        status = _begin(arguments, comparison)
+    if status == 0 and not arguments.dry_run:
         print(f"Run that from {path.parent}, where the study file is.")
     return status
 
 
-def _compare(arguments: Namespace) -> int:
-    if not arguments.strategies:
+def _begin(arguments: Namespace, comparison: bool) -> int:
+    if bool(arguments.objectives) == bool(arguments.command):
+        raise UsageError("Name an objective, such as branin or tune.py:loss, or put a program after --, but not both.")
+    if comparison and not arguments.strategies:
         raise UsageError("Name the strategies to compare, such as: -s random -s tpe. `hpo list` shows them all.")
-    seeds = seed_list(DEFAULT_SEEDS if arguments.seeds is None else arguments.seeds)
-    return _begin(arguments, arguments.strategies, seeds, parallel=1)
-
-
-def resume(arguments: Namespace) -> int:
-    budget, folder = Rules(arguments.trials, arguments.steps, arguments.cost).budget, Path(arguments.folder)
-
-    added = [load_strategy(strategy) for strategy in arguments.strategies or ()]
-
-    def go_on() -> Study:
-        with reopened(folder, budget) as (plan, store):
-            plan = extend(plan, added, arguments.seeds)
-            display.heading(plan.settings)
-            return _session(plan, arguments).resume(store)
-
-    return _conduct(go_on, folder)
-
-
-def _begin(arguments: Namespace, strategies: Sequence[str], seeds: list[int], parallel: int) -> int:
-    if arguments.out:
+    if not comparison and max(len(arguments.strategies or ()), len(arguments.objectives)) > 1:
+        raise UsageError("`hpo run` takes one strategy and one objective. Use `hpo compare` for several.")
+    seeds = seed_list(
+        (DEFAULT_SEEDS if arguments.seeds is None else arguments.seeds) if comparison else [arguments.seed or 0]
+    )
+    given = _settings(arguments, StudyKeywords)
+    if arguments.out and not arguments.resume:
         check_vacant(Path(arguments.out).expanduser())
-    contenders = [load_strategy(strategy) for strategy in strategies]
-    options = parse_assignments(arguments.set + ([f"data={arguments.data}"] if arguments.data else []))
-    goals = parse_assignments(arguments.goals) if arguments.goals else None
-    objectives = [
-        as_objective(o, goals=goals, limits=arguments.limits) for o in _load_objectives(arguments.objectives, options)
-    ]
-    contenders = contenders or [load_strategy(default_strategy(objectives))]
-    given = {field.name: value for field in fields(Rules) if (value := getattr(arguments, field.name)) is not None}
-    given["start"] = list(map(_start, arguments.start or ()))
-    rules = replace(Rules(parallel=parallel), **given)
-    plan = make_plan(objectives, contenders, seeds, rules)
-    session = _session(plan, arguments)
-    folder = Path(arguments.out).expanduser() if arguments.out else _new_folder(objectives[0].name)
-    display.heading(plan.settings)
-    return _conduct(lambda: session.begin(folder.absolute()), folder)
+    strategies = [load_strategy(strategy) for strategy in arguments.strategies or ()]
+    objectives = _load_objectives(arguments, only(given, ObjectiveForm), comparison)
+    strategies = strategies or [load_strategy(default_strategy(objectives))]
+    if not arguments.resume:
+        given.setdefault("out", _new_folder(objectives[0].name))
+    # An objective that is typed by name is one task among others, which may be run apart and merged.
+    named = comparison and not any(objective.identity for objective in objectives)
+    plan = make_plan(objectives, strategies, seeds, given, comparison=comparison, named=named)
+    if arguments.dry_run:
+        from hpo.runner.estimate import estimate
+
+        display.heading(plan.settings)
+        print(estimate(plan, given.get("workers") or max(1, given["default_workers"] // plan.settings.threads)))
+        return 0
+    return _conduct(lambda: Session.begin(plan, given), Path(given.get("out", "")).expanduser())
+
+
+def _settings(arguments: Namespace, group: Any) -> dict[str, Any]:
+    given: dict[str, Any] = only(vars(arguments), group) | {"progress": not arguments.quiet}
+    if given.get("goals"):
+        given["goals"] = parse_assignments(given["goals"])
+    if given.get("start"):
+        given["start"] = list(map(_start, given["start"]))
+    process = psutil.Process()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+    of_command_line = {"default_workers": cores, "default_parallel": DEFAULT_PARALLEL}
+    return validate(given, group) | of_command_line | ({"space_file": str(arguments.space)} if arguments.space else {})
 
 
 def _start(given: Any) -> Any:
@@ -100,22 +114,27 @@ def _start(given: Any) -> Any:
         raise UsageError(f"""Write a starting point as JSON, such as --start '{{"x": 1}}': {error}.""") from None
 
 
-def _load_objectives(names: Sequence[str], options: dict[str, str]) -> list[Objective]:
+def _load_objectives(arguments: Namespace, form: dict[str, Any], comparison: bool) -> list[Objective]:
     """Each objective gets the options that it takes. An option that none takes is a mistake."""
-    if len(names) == 1:
-        return [load_objective(names[0], **options)]
-    taken = {name: option_names(name) for name in names}
+    options = parse_assignments(arguments.set + ([f"data={arguments.data}"] if arguments.data else []))
+    judged = {name: form.pop(name, None) for name in ("goals", "limits")}
+    if arguments.space:
+        form["space"] = read_space(Path(arguments.space).expanduser())
+    if arguments.command:
+        if options or not arguments.space:
+            raise UsageError("A program needs --space FILE. It takes no --set or --data: write those in its command.")
+        return [as_objective(Command(arguments.command), **form, **judged)]
+    names = arguments.objectives
+    if comparison:
+        names = [member for name in names for member in expand_suite(name, options)]
+    taken = {name: option_names(name) if len(names) > 1 else set(options) for name in names}
     known = set().union(*taken.values())
     for option in options.keys() - known:
         raise unknown("objective option", option, known)
-    return [load_objective(name, **{k: v for k, v in options.items() if k in taken[name]}) for name in names]
-
-
-def _session(plan: Plan, arguments: Namespace) -> Session:
-    process = psutil.Process()
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
-    workers = max(1, cores // plan.settings.threads) if arguments.workers is None else arguments.workers
-    return Session(plan, counted("workers", workers), not arguments.quiet, arguments.cluster)
+    loaded = [
+        load_with_form(name, {key: options[key] for key in options if key in taken[name]}, form) for name in names
+    ]
+    return [as_objective(objective, **judged) for objective in loaded]
 
 
 def _new_folder(objective: str) -> Path:
@@ -123,10 +142,12 @@ def _new_folder(objective: str) -> Path:
     return next(folder for number in count(1) if not (folder := Path("runs", f"{stem}-{number}")).exists())
 
 
-def _conduct(work: Callable[[], Study], folder: Path) -> int:
+def _conduct(open_session: Callable[[], Session], folder: Path) -> int:
     again = f"hpo resume {shlex.quote(str(folder))}"
     try:
-        study = work()
+        with open_session() as session:
+            display.heading(session.plan.settings)
+            study = session.run()
     except ObjectiveError as error:
         print(f"hpo: error: {error}", file=sys.stderr)
         print(f"If only part of the space fails, `{again}` goes on regardless.", file=sys.stderr)

@@ -1,66 +1,35 @@
-"""Trials on Dask distributed, with no shared disk.
-
-Each thread of a Dask worker runs its jobs in a worker process of ours. So trials get the same isolation, time
-limits and random state as on one machine, and a crash does not take the Dask worker with it.
-"""
+"""Trials on Dask distributed, which needs no shared disk."""
 
 import queue
-import sys
-import sysconfig
 import uuid
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
-from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
+from distributed import Client, KilledWorker, SchedulerPlugin
 
-from hpo.executors.jobs import Job, Outcome
-from hpo.executors.processes import Processes, pack_objectives
+from hpo.executors.cluster_worker import StudyPlugin, run_job
+from hpo.executors.jobs import Job, Outcome, TrialId
+from hpo.executors.processes import brief_for_workers
+from hpo.loading.code import own_modules
 from searchspaces.errors import Interruption, UsageError
 from searchspaces.objective import Objective
 
-
-class _Crew(WorkerPlugin):
-    """The study's code and data, which Dask sends once to each worker, also to those that join later."""
-
-    def __init__(self, packed: bytes, modules: dict[str, bytes], threads: int) -> None:
-        self._packed, self._modules, self._threads = packed, modules, threads
-
-    def setup(self, worker: Any) -> None:
-        self._folder = TemporaryDirectory(dir=worker.local_directory)
-        for name, text in self._modules.items():
-            (path := Path(self._folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text)
-        self._idle: list[Processes] = []
-        self._dismissed = False
-
-    def teardown(self, worker: Any) -> None:
-        self._dismissed = True
-        while self._idle:
-            self._idle.pop().close()
-        self._folder.cleanup()
-
-    def run(self, job: Job) -> Outcome | None:
-        try:
-            process = self._idle.pop()
-        except IndexError:
-            process = Processes(self._packed, 1, self._threads, [self._folder.name])
-        process.submit(None, job)
-        while not self._dismissed:
-            for _, outcome in process.collect():
-                self._idle.append(process)
-                return outcome
-        process.close()
-        return None
+BACKLOG = 8
+"""Jobs that wait at the scheduler, beyond one for each thread. An adaptive cluster grows only if it sees work."""
 
 
-class _Janitor(SchedulerPlugin):
-    """Dismisses a study's crew when its client goes, even by SIGKILL."""
+class _Task(NamedTuple):
+    ticket: Any
+    job: Job
+    worker: str | None = None
+
+
+class _Cleanup(SchedulerPlugin):
+    """Removes a study from the workers when its client goes, even by SIGKILL."""
 
     def __init__(self, study: str, client: str) -> None:
         self._study, self._client = study, client
@@ -71,35 +40,21 @@ class _Janitor(SchedulerPlugin):
             scheduler.remove_plugin(self._study)
 
 
-def _run(study: str, job: Job) -> Outcome | None:
-    return get_worker().plugins[study].run(job)  # type: ignore[attr-defined]
-
-
-def _own_modules() -> dict[str, bytes]:
-    """The loaded modules that no package manager installed, such as an objective's neighbours."""
-    installed = [Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    sources = {}
-    for name, module in list(sys.modules.items()):
-        spec = getattr(module, "__dict__", {}).get("__spec__")
-        path = Path(getattr(spec, "origin", None) or "")
-        ours = name.partition(".")[0] in ("__main__", "hpo", "searchspaces", "objectives")
-        if ours or path.suffix != ".py" or "site-packages" in path.parts or any(map(path.is_relative_to, installed)):
-            continue
-        with suppress(OSError):
-            sources[name.replace(".", "/") + ("/__init__.py" if path.stem == "__init__" else ".py")] = path.read_bytes()
-    return sources
-
-
 class Cluster:
     """`cluster` is a scheduler's address, or a Dask client, which is left open."""
 
-    def __init__(self, cluster: str | Client, objectives: Sequence[Objective], threads: int) -> None:
-        crew = _Crew(pack_objectives(objectives, same_machine=False), _own_modules(), threads)
+    def __init__(
+        self, cluster: str | Client, objectives: Sequence[Objective], threads: int, gpus: float | None
+    ) -> None:
+        plugin = StudyPlugin(brief_for_workers(objectives, threads, same_machine=False), own_modules(), threads, gpus)
         self._study = f"hpo-{uuid.uuid4().hex}"
-        self._slots, self._neighbours, self._stale_at = 1, False, 0.0
-        self._running: dict[Any, tuple[Any, Job]] = {}
+        self._threads: dict[str, int] | None = None
+        self._stale_at = 0.0
+        self._has_neighbours = False
+        self._running: dict[Any, _Task] = {}
+        self._homes: dict[TrialId, str] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._suspects: list[tuple[Any, Job]] = []
+        self._suspects: list[_Task] = []
         self._trying_alone = False
         with ExitStack() as stack:
             try:
@@ -110,52 +65,74 @@ class Cluster:
             except (OSError, ValueError) as error:
                 raise UsageError(f"Cannot reach a Dask scheduler at {cluster}: {error}") from error
             try:
-                self._client.register_plugin(_Janitor(self._study, self._client.id), name=self._study)
-                self._client.register_plugin(crew, name=self._study)
+                self._client.register_plugin(_Cleanup(self._study, self._client.id), name=self._study)
+                self._client.register_plugin(plugin, name=self._study)
             except ModuleNotFoundError as error:
                 raise UsageError(f"Install hpo-arena on the Dask scheduler and its workers: {error}.") from error
-            if not self._client.nthreads():
-                warnings.warn("The Dask cluster has no workers yet. Waiting for one to join.", stacklevel=1)
             self._closing = stack.pop_all()
+
+    def _look_at_workers(self) -> dict[str, int]:
+        """The threads of each worker, at most a second old."""
+        if monotonic() > self._stale_at:
+            with suppress(OSError):  # the jobs under way report a lost scheduler
+                threads = self._client.nthreads()
+                if not threads and self._threads != {}:
+                    warnings.warn("The Dask cluster has no workers. Waiting for one to join.", stacklevel=1)
+                self._threads, self._stale_at = threads, monotonic() + 1
+                self._has_neighbours |= any(count > 1 for count in threads.values())
+                for future, task in list(self._running.items()):
+                    if task.worker and task.worker not in threads:  # its trial is trained again elsewhere
+                        del self._running[future]
+                        future.cancel()
+                        self.submit(task.ticket, task.job)
+        return self._threads or {}
 
     @property
     def workers(self) -> int:
-        if monotonic() > self._stale_at:
-            with suppress(OSError):  # the jobs under way report a lost scheduler
-                threads = self._client.nthreads().values()
-                self._slots, self._stale_at = max(1, sum(threads)), monotonic() + 1
-                self._neighbours |= any(count > 1 for count in threads)
-        return 0 if self._suspects or self._trying_alone else self._slots
+        return max(1, sum(self._look_at_workers().values()))
+
+    @property
+    def capacity(self) -> int:
+        return 0 if self._suspects or self._trying_alone else 2 * self.workers + BACKLOG
 
     def submit(self, ticket: Any, job: Job) -> None:
+        home = self._homes.pop(job.trial_id, None)
+        job.run_folder.mkdir(parents=True, exist_ok=True)  # a worker that sees it shares our disk
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # a checkpoint
-            future = self._client.submit(_run, self._study, job, pure=False)
-        self._running[future] = ticket, job
+            future = self._client.submit(run_job, self._study, job, pure=False, workers=home, priority=bool(home))
+        self._running[future] = _Task(ticket, job, home)
         future.add_done_callback(self._done.put)
 
     def collect(self) -> list[tuple[Any, Outcome]]:
+        self._look_at_workers()
         if not self._running:
             self._trying_alone = True
-            self.submit(*self._suspects.pop())
+            suspect = self._suspects.pop()
+            self.submit(suspect.ticket, suspect.job)
         try:
             future = self._done.get(timeout=0.2)
         except queue.Empty:
             return []
-        ticket, job = self._running.pop(future)
+        if (task := self._running.pop(future, None)) is None:
+            return []
         alone, self._trying_alone = self._trying_alone, False
         try:
-            if outcome := future.result():
-                return [(ticket, outcome)]
-            self.submit(ticket, job)  # its worker was shutting down
+            address, outcome = future.result()
         except KilledWorker:
             # Dask has retried it already, but it blames a killer's neighbours too: those get a try alone.
-            if alone or not self._neighbours:
-                return [(ticket, Outcome(end="crashed", reason="The trial killed each Dask worker that ran it."))]
-            self._suspects.append((ticket, job))
+            if alone or not self._has_neighbours:
+                return [(task.ticket, Outcome(end="crashed", reason="The trial killed each Dask worker that ran it."))]
+            self._suspects.append(task)
+            return []
         except (CancelledError, OSError) as error:
             raise Interruption(f"The Dask cluster was lost ({error}). What was stored is intact.") from error
-        return []
+        if outcome is None:  # its worker was shutting down
+            self.submit(task.ticket, task.job)
+            return []
+        if outcome.alive:
+            self._homes[task.job.trial_id] = address
+        return [(task.ticket, outcome)]
 
     def close(self) -> None:
         self._closing.close()

@@ -1,118 +1,187 @@
-"""Runs jobs in the process where it lives."""
+"""Runs jobs in the process where it lives, and keeps the trials that are alive between their jobs."""
 
-import math
+import os
+import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
-from hpo.executors.freezer import Freezer
-from hpo.executors.jobs import Job, Outcome
-from hpo.executors.threads import ThreadLimit
+from hpo.executors.jobs import Job, Outcome, TrialId
+from hpo.executors.pickling import Checkpointer
+from hpo.executors.surroundings import Surroundings
+from hpo.store.files import read_files
 from searchspaces.errors import UsageError
-from searchspaces.objective import Objective, Trainer
+from searchspaces.loops import RunningTrial, Stopped
+from searchspaces.objective import Objective
 from searchspaces.space import plain
-from searchspaces.training import Trainings
+from searchspaces.training import Training, Trainings
+
+Announce = Callable[[str, float | None], None]
+"""Told what begins, such as "The trial", and how many seconds it may take."""
+
+
+@dataclass(slots=True)
+class _Alive:
+    job: Job
+    training: Training
+    surroundings: Surroundings
 
 
 class Host:
-    def __init__(self, objectives: Sequence[Objective], limit: ThreadLimit) -> None:
-        self._tools = {objective.name: (Trainings(objective), Freezer(objective)) for objective in objectives}
-        self._limit = limit
+    """`before_step` is called before any of the user's code runs a step, and may raise to end the job."""
 
-    def run(self, job: Job, on_start: Callable[[], None] | None = None) -> Outcome:
-        """`on_start` is called when the trial's own time begins: after what the run's trials share is ready."""
-        trainings, freezer = self._tools[job.objective]
-        outcome, began = Outcome(), perf_counter()
+    def __init__(
+        self, objectives: Sequence[Objective], before_step: Callable[[], None], announce: Announce | None = None
+    ) -> None:
+        self._trainings = {objective.name: Trainings(objective) for objective in objectives}
+        self._checkpointers = {objective.name: Checkpointer(objective) for objective in objectives}
+        self._before_step = before_step
+        self._announce = announce or (lambda activity, seconds: None)
+        self._alive: dict[TrialId, _Alive] = {}
+        self._process = os.getpid()
+
+    def run(self, job: Job) -> Outcome:
+        outcome, alive = Outcome(), self._alive.pop(job.trial_id, None)
+        if job.action == "stop" and not alive:
+            return outcome
+        objective = self._trainings[job.run.objective].objective
+        trial = alive.training.trial if alive else RunningTrial(objective, job.trial, job.seed, job.folder)
+        may_wait = objective.max_steps != 1
+        surroundings = alive.surroundings if alive else Surroundings() if may_wait else None
+        directory = os.getcwd()  # noqa: PTH109
+        training, began = alive.training if alive else None, None
         try:
-            self._limit.refresh()
-            trainings.prepare(job.run_seed)
-            trainer = freezer.thaw(job.checkpoint) if job.checkpoint else None
-            if trainer is None and job.first:
-                trainer = trainings.start(job.key, job.run_seed)
-                for _ in range(job.first):
-                    self._limit.refresh()
-                    trainings.step(trainer, job.key)
-            if on_start:
-                on_start()
-            began = perf_counter()
-            trainer = trainings.start(job.key, job.run_seed) if trainer is None else trainer
-            self._train(job, trainer, outcome, began + job.report_after)
-            if job.test or job.save:
-                _conclude(job, trainings.objective, trainer, outcome)
+            with surroundings.entered() if surroundings else nullcontext():
+                try:
+                    if trial.on_pause:
+                        trial.on_pause(False)
+                    training = training or self._restore(job, trial, outcome)
+                    self._announce("The trial", job.timeout)
+                    began = perf_counter()
+                    if job.action != "stop":
+                        training = training or self._trainings[job.run.objective].start(job.key, trial)
+                        self._work(job, training, outcome, began + job.report_after)
+                finally:
+                    self._leave_if_forked()
+                    if training and surroundings and outcome.alive:
+                        self._keep(_Alive(job, training, surroundings), outcome)
+                    elif training:
+                        training.close()
         except UsageError as error:
             outcome.end, outcome.reason, outcome.mistake = "failed", str(error), True
+        except Stopped as stop:
+            outcome.end, outcome.reason = "gave_up", str(stop) or "The trial stopped itself."
         except (Exception, SystemExit) as error:
-            outcome.end, outcome.reason = "failed", _traceback(error)
-        outcome.seconds = perf_counter() - began
+            outcome.end, outcome.reason = "failed", format_failure(error)
+        finally:
+            self._leave_if_forked()
+            os.chdir(directory)
+        outcome.seconds = perf_counter() - began if began else 0.0
+        outcome.notes, outcome.suggested = dict(trial.notes) or None, dict(trial.suggested) or None
         return outcome
 
-    def _train(self, job: Job, trainer: Trainer, outcome: Outcome, report_at: float) -> None:
-        trainings, freezer = self._tools[job.objective]
-        objective, to_beat = trainings.objective, job.to_beat
+    def close(self) -> None:
+        """Stop the trials that are still alive, so that their `finally` blocks run."""
+        for alive in list(self._alive.values()):
+            alive.job.action = "stop"
+            with suppress(KeyboardInterrupt):
+                self.run(alive.job)
+
+    def _leave_if_forked(self) -> None:
+        """A child that the trial forked must not come back as a second copy of this process."""
+        if os.getpid() != self._process:
+            error = sys.exception()
+            status = error.code if isinstance(error, SystemExit) else error is not None
+            os._exit(status if isinstance(status, int) else status is not None)
+
+    def _restore(self, job: Job, trial: RunningTrial, outcome: Outcome) -> Training | None:
+        """Prepare the run, and bring the trial to step `job.first`. None if it has yet to start."""
+        trainings = self._trainings[job.run.objective]
+        self._before_step()
+        trainings.prepare(job.run.seed, lambda: self._announce("prepare()", job.hook_timeout))
+        trainer = self._checkpointers[job.run.objective].load_checkpoint(job.checkpoint) if job.checkpoint else None
+        if trainer is not None:
+            return Training(trainings.objective, job.key, trial, trainer)
+        if not job.first:
+            return None
+        self._announce("Training the trial again", job.retraining_timeout)
+        training = trainings.start(job.key, trial)
+        for _ in range(job.first):
+            self._before_step()
+            if step := training.step():
+                outcome.retrained_score = step.score
+        outcome.retrained_steps = max(job.first - training.steps_recalled, 0)
+        return training
+
+    def _work(self, job: Job, training: Training, outcome: Outcome, report_at: float) -> None:
+        if job.action == "conclude":
+            self._conclude(job, training.objective, training.trainer, outcome)
+            return
+        checkpointer, objective = self._checkpointers[job.run.objective], training.objective
+        self._train(job, training, outcome, report_at)
+        reached = job.first + len(outcome.scores)
+        if outcome.end in (None, "reached") and reached < _whole_steps(objective, job):
+            if checkpoint := outcome.checkpoints.get(reached) or checkpointer.save_checkpoint(training.trainer):
+                outcome.checkpoints[reached] = checkpoint
+            outcome.alive = not checkpoint
+        elif outcome.end != "diverged":
+            outcome.returned = training.finish()
+
+    def _train(self, job: Job, training: Training, outcome: Outcome, report_at: float) -> None:
+        checkpointer, goals, to_beat = self._checkpointers[job.run.objective], training.objective.goals, job.to_beat
         for number in range(job.first + 1, job.last + 1):
-            self._limit.refresh()
-            step = trainings.step(trainer, job.key)
-            if not math.isfinite(step.score):
-                outcome.end, outcome.reason = "diverged", f"The score was {step.score} at step {number}."
+            self._before_step()
+            step = training.step()
+            self._leave_if_forked()
+            if step is None:
+                outcome.end = "done"
                 return
-            outcome.scores.append(step.score)
-            outcome.metrics.append(step.metrics)
-            outcome.observation = step.observation
-            if (merit := objective.judge.merit(step.score, step.metrics)) < to_beat:
-                to_beat, state = merit, freezer.try_freeze(trainer)
-                outcome.checkpoints = {number: state} if state else {}
+            if not outcome.add(step, number):
+                return
+            if (merit := goals.merit(step.score, step.metrics)) < to_beat:
+                to_beat, checkpoint = merit, checkpointer.save_checkpoint(training.trainer)
+                outcome.checkpoints = {number: checkpoint} if checkpoint else {}
             if step.done:
                 outcome.end = "done"
                 return
             if number < job.last and perf_counter() >= report_at:
-                if state := outcome.checkpoints.get(number) or freezer.try_freeze(trainer):
-                    outcome.checkpoints[number] = state
-                    return
-                report_at = math.inf
+                return
         outcome.end = "reached"
-        paused = objective.max_steps != 1 and job.last < objective.steps(objective.space.config(job.key))
-        if paused and job.first < job.last and job.last not in outcome.checkpoints:
-            # A trainer that cannot be pickled is trained again if it is ever continued.
-            outcome.checkpoints |= {job.last: state} if (state := freezer.try_freeze(trainer)) else {}
+
+    def _keep(self, alive: _Alive, outcome: Outcome) -> None:
+        alive.surroundings.remember()
+        if outcome.end and (on_pause := alive.training.trial.on_pause):
+            on_pause(True)
+        self._alive[alive.job.trial_id] = alive
+
+    def _conclude(self, job: Job, objective: Objective, trainer: Any, outcome: Outcome) -> None:
+        if "save" in job.hooks:  # first, so that a test that fails cannot lose the model
+            self._announce("save()", job.hook_timeout)
+            with TemporaryDirectory() as name:
+                objective.save(trainer, Path(name))
+                outcome.model_files = read_files(Path(name))
+        if "test" in job.hooks:
+            self._announce("test()", job.hook_timeout)
+            found = objective.test(trainer)
+            outcome.test = plain(found if isinstance(found, Mapping) else {"value": float(found)})
+        if "baselines" in job.hooks:
+            self._announce("baselines()", None)
+            outcome.baselines = plain(objective.baselines())
 
 
-def _traceback(error: BaseException) -> str:
-    """From the objective's first frame on."""
+def _whole_steps(objective: Objective, job: Job) -> int:
+    steps = objective.max_steps
+    return steps if isinstance(steps, int) else objective.steps(objective.space.config(job.key))
+
+
+def format_failure(error: BaseException) -> str:
+    """The traceback, from the objective's first frame on."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__package__") in ("hpo.executors", "searchspaces"):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames or error.__traceback__))
-
-
-def _conclude(job: Job, objective: Objective, trainer: Trainer, outcome: Outcome) -> None:
-    if job.save:  # first, so that a test that fails cannot lose the model
-        with TemporaryDirectory() as name:
-            objective.save(trainer, folder := Path(name))
-            outcome.files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-    if job.test:
-        found: Any = objective.test(trainer)
-        outcome.test = plain(found if isinstance(found, Mapping) else {"value": float(found)})
-    if job.baselines:
-        outcome.baselines = plain(objective.baselines())
-
-
-class InProcess:
-    """The executor that runs each job in the caller's process, where a debugger can follow it."""
-
-    workers = 1
-
-    def __init__(self, objectives: Sequence[Objective], limit: ThreadLimit) -> None:
-        self._host = Host(objectives, limit)
-
-    def submit(self, ticket: Any, job: Job) -> None:
-        self._next = ticket, job
-
-    def collect(self) -> list[tuple[Any, Outcome]]:
-        ticket, job = self._next
-        return [(ticket, self._host.run(job))]
-
-    def close(self) -> None:
-        pass

@@ -1,23 +1,30 @@
 """Worker processes on this machine.
 
-Each has a pipe and a process group of its own. So a crash or a timeout costs one trial and takes that trial's
-child processes with it, and a user's script is never imported again: it needs no `__main__` guard.
+A process holds one trial at a time. So a crash or a timeout costs one trial, and takes that trial's child processes
+with it. A user's script is never imported again, and needs no `__main__` guard.
 """
 
 import contextlib
+import logging
 import math
 import os
+import pickle
+import queue
 import signal
 import subprocess
 import sys
+import threading
+import uuid
 from collections.abc import Sequence
-from multiprocessing.connection import Pipe, wait
+from itertools import count
 from time import monotonic
 from typing import Any
 
 import psutil
 
-from hpo.executors.jobs import Job, Outcome
+from hpo.executors import guard
+from hpo.executors.gpus import VISIBLE, gpu_slots
+from hpo.executors.jobs import Job, Outcome, TrialId
 from hpo.executors.threads import VARIABLES
 from hpo.loading.code import pack
 from searchspaces.errors import UsageError
@@ -25,45 +32,73 @@ from searchspaces.objective import Objective
 
 LEAK = 512 * 2**20
 """Growth in private memory, since its first job, at which a worker is replaced."""
+POLL_SECONDS = 0.2
 
 
 class _Worker:
-    def __init__(self, environment: dict[str, str]) -> None:
-        # The guard kills the group when its input closes. That happens even if we die by SIGKILL,
-        # and works even if the worker is stuck in native code.
-        self._guard = subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, process_group=0)
-        self.connection, theirs = Pipe()
+    """A thread sends it each job, and puts what it answers in `inbox`, with None when it answers no more."""
+
+    def __init__(self, environment: dict[str, str], brief: bytes, inbox: "queue.SimpleQueue[Any]") -> None:
+        self.environment = environment
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "hpo.executors.worker", str(theirs.fileno())],
-            stdin=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno()],
-            process_group=self._guard.pid,
+            [sys.executable, "-P", "-m", "hpo.executors.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
             env=environment,
         )
-        theirs.close()
-        self.briefed = False
-        self.ticket: Any = None
-        self.timeout, self.began, self.deadline = 0.0, 0.0, math.inf
-        self._usage, self._baseline = psutil.Process(self.process.pid), math.inf
+        self._usage = psutil.Process(self.process.pid)
+        self._least_memory = math.inf
+        self._outbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._converse, args=(brief, inbox), daemon=True)
+        self._thread.start()
+
+    def _converse(self, brief: bytes, inbox: "queue.SimpleQueue[Any]") -> None:
+        assert self.process.stdin and self.process.stdout
+        with contextlib.suppress(Exception), self.process.stdin as jobs, self.process.stdout as answers:
+            jobs.write(brief)
+            jobs.flush()
+            while job := self._outbox.get():
+                with contextlib.suppress(OSError):  # it may have left an answer that says why it is gone
+                    jobs.write(pickle.dumps(job))
+                    jobs.flush()
+                while isinstance(message := pickle.load(answers), tuple):
+                    inbox.put((self, message))
+                inbox.put((self, message))
+        inbox.put((self, None))
+
+    def give(self, ticket: Any, job: Job) -> None:
+        self.ticket = ticket
+        self.job = job
+        self.begin("The trial", None)
+        self._outbox.put(job)
+
+    def begin(self, activity: str, seconds: float | None) -> None:
+        self.activity = activity
+        self.began = monotonic()
+        self.deadline = self.began + (seconds or math.inf)
 
     def leaks(self) -> bool:
-        usage = self._usage.memory_info()
-        private = usage.rss - getattr(usage, "shared", 0)
-        self._baseline = min(self._baseline, private)
-        return private - self._baseline > LEAK
+        with contextlib.suppress(psutil.Error):
+            usage = self._usage.memory_info()
+            private = usage.rss - getattr(usage, "shared", 0)
+            self._least_memory = min(self._least_memory, private)
+            return private - self._least_memory > LEAK
+        return True
 
-    def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._guard.pid, signal.SIGKILL)
+    def reap(self) -> None:
         self.process.kill()
         self.process.wait()
-        self._guard.communicate()
-        self.connection.close()
+        self._outbox.put(None)
+        self._thread.join(1)
 
 
-def pack_objectives(objectives: Sequence[Objective], same_machine: bool = True) -> bytes:
+def brief_for_workers(objectives: Sequence[Objective], threads: int, same_machine: bool = True) -> bytes:
+    """What a worker process is sent first: its threads, the levels of our loggers, and the objectives."""
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    levels = {logger.name: logger.level for logger in loggers if isinstance(logger, logging.Logger) and logger.level}
     try:
-        return pack(list(objectives), same_machine)
+        return pickle.dumps((threads, levels, pack(list(objectives), same_machine)))
     except Exception as error:
         raise UsageError(
             f"The objective cannot be sent to worker processes: {error}. Create that object inside the "
@@ -72,84 +107,118 @@ def pack_objectives(objectives: Sequence[Objective], same_machine: bool = True) 
 
 
 class Processes:
-    """`packed` comes from `pack_objectives`. Workers look for modules where we do, then in `folders`."""
+    """At most `workers` processes are busy. A trial that waits in memory keeps its process, and another is started.
 
-    def __init__(self, packed: bytes, workers: int, threads: int, folders: Sequence[str] = ()) -> None:
-        self.workers, self._brief = workers, (threads, packed)
+    Workers look for modules where we do, then in `folders`. Each has the `gpus` of one trial, if that is given.
+    """
+
+    def __init__(
+        self, brief: bytes, workers: int, threads: int, gpus: float | None = None, folders: Sequence[str] = ()
+    ) -> None:
+        self._brief = brief
+        self._free_gpus = gpu_slots(gpus) if gpus else None
+        self.workers = self.capacity = min(workers, len(self._free_gpus)) if self._free_gpus else workers
         self._environment = {
             "PYTHONHASHSEED": "0",
             **os.environ,
             **dict.fromkeys(VARIABLES, str(threads)),
             "PYTHONPATH": os.pathsep.join(map(str, [*sys.path, *folders])),
         }
-        self._idle = [_Worker(self._environment) for _ in range(workers)]
+        self._mark = f"HPO_WORKER_{uuid.uuid4().hex.upper()}"
+        self._numbers = count()
+        self._guard = subprocess.Popen(
+            [sys.executable, "-P", guard.__file__, self._mark], stdin=subprocess.PIPE, start_new_session=True
+        )
+        self._inbox: queue.SimpleQueue[tuple[_Worker, Any]] = queue.SimpleQueue()
         self._busy: list[_Worker] = []
+        self._holding: dict[TrialId, _Worker] = {}
+        self._idle = [self._start_worker() for _ in range(self.workers)]
+
+    def _start_worker(self) -> _Worker:
+        environment = self._environment | {self._mark: str(next(self._numbers))}
+        if self._free_gpus is not None:
+            if not self._free_gpus:  # the trial that has waited longest gives its GPU up, and may be trained again
+                self._kill(self._holding.pop(next(iter(self._holding))))
+            environment[VISIBLE] = self._free_gpus.pop(0)
+        return _Worker(environment, self._brief, self._inbox)
+
+    def _kill(self, worker: _Worker) -> None:
+        guard.kill_marked(self._mark, worker.environment[self._mark])
+        worker.reap()
+        if self._free_gpus is not None:
+            self._free_gpus.append(worker.environment[VISIBLE])
 
     def submit(self, ticket: Any, job: Job) -> None:
+        if job.trial_id in self._holding:
+            self._idle.append(self._holding.pop(job.trial_id))
         while self._idle and self._idle[-1].process.poll() is not None:
-            self._idle.pop().kill()
-        worker = self._idle.pop() if self._idle else _Worker(self._environment)
+            self._kill(self._idle.pop())
+        worker = self._idle.pop() if self._idle else self._start_worker()
         self._busy.append(worker)
-        worker.ticket, worker.timeout, worker.began, worker.deadline = (
-            ticket,
-            job.timeout or 0,
-            monotonic(),
-            math.inf,
-        )
-        with contextlib.suppress(ConnectionError):  # `collect` finds it dead
-            if not worker.briefed:
-                worker.connection.send(self._brief)
-                worker.briefed = True
-            worker.connection.send(job)
+        worker.give(ticket, job)
 
-    def collect(self) -> list[tuple[Any, Outcome]]:
-        patience = min(0.2, *(worker.deadline - monotonic() for worker in self._busy))
-        ready = wait([worker.connection for worker in self._busy], max(patience, 0))
-        finished = []
-        for worker in list(self._busy):
-            if outcome := self._outcome(worker, worker.connection in ready):
-                self._busy.remove(worker)
-                finished.append((worker.ticket, outcome))
-                if outcome.end in ("crashed", "timed_out") or worker.process.poll() is not None or worker.leaks():
-                    worker.kill()
-                else:
-                    self._idle.append(worker)
-        return finished
-
-    def _outcome(self, worker: _Worker, ready: bool) -> Outcome | None:
-        # A dead worker's children may hold its pipe open, so silence is not proof of life.
-        dead = not ready and worker.process.poll() is not None
-        if ready:
-            try:
-                message = worker.connection.recv()
-            except (EOFError, OSError):
-                dead = True
+    def collect(self, patience: float = POLL_SECONDS) -> list[tuple[Any, Outcome]]:
+        patience = min([patience, *(worker.deadline - monotonic() for worker in self._busy)])
+        outcomes: dict[_Worker, Outcome] = {}
+        with contextlib.suppress(queue.Empty):
+            worker, message = self._inbox.get(timeout=max(patience, 0))
+            while True:
+                if worker in self._busy and worker not in outcomes and (outcome := _read(worker, message)):
+                    outcomes[worker] = outcome
+                worker, message = self._inbox.get_nowait()
+        for worker in self._busy:
+            if worker not in outcomes and (outcome := _check(worker)):
+                outcomes[worker] = outcome
+        for worker, outcome in outcomes.items():
+            self._busy.remove(worker)
+            if outcome.alive:
+                self._holding[worker.job.trial_id] = worker
+            elif outcome.end in ("crashed", "timed_out") or worker.leaks():
+                self._kill(worker)
             else:
-                if isinstance(message, str):
-                    raise UsageError(f"A worker process cannot load the objective:\n{message}")
-                if message is None:
-                    worker.began = monotonic()
-                    worker.deadline = worker.began + worker.timeout
-                    return None
-                if not worker.timeout or message.seconds <= worker.timeout:
-                    return message
-        seconds = monotonic() - worker.began
-        if dead:
-            return Outcome(end="crashed", reason=_cause_of_death(worker.process), seconds=seconds)
-        if ready or monotonic() >= worker.deadline:
-            return Outcome(end="timed_out", reason="The trial ran past its time limit.", seconds=seconds)
-        return None
+                self._idle.append(worker)
+        return [(worker.ticket, outcome) for worker, outcome in outcomes.items()]
 
     def close(self) -> None:
-        for worker in self._idle + self._busy:
-            worker.kill()
-        self._idle, self._busy = [], []
+        if self._guard.returncode is None:
+            guard.kill_marked(self._mark)
+            self._guard.kill()
+            self._guard.communicate()
+        for worker in (*self._idle, *self._busy, *self._holding.values()):
+            worker.reap()
+        self._idle, self._busy, self._holding = [], [], {}
 
 
-def _cause_of_death(process: subprocess.Popen[bytes]) -> str:
+def _read(worker: _Worker, message: Any) -> Outcome | None:
+    if isinstance(message, str):
+        raise UsageError(f"A worker process cannot load the objective:\n{message}")
+    if isinstance(message, tuple):
+        worker.begin(*message)
+        return None
+    if message is None:
+        return _crashed(worker)
+    return _timed_out(worker) if message.seconds > (worker.job.timeout or math.inf) else message
+
+
+def _check(worker: _Worker) -> Outcome | None:
+    """A dead worker's children may hold its pipe open, so silence is not proof of life."""
+    if worker.process.poll() is not None and monotonic() > worker.began + POLL_SECONDS:
+        return _crashed(worker)
+    return _timed_out(worker) if monotonic() >= worker.deadline else None
+
+
+def _timed_out(worker: _Worker) -> Outcome:
+    reason = f"{worker.activity} ran past its time limit."
+    return Outcome(end="timed_out", reason=reason, seconds=monotonic() - worker.began)
+
+
+def _crashed(worker: _Worker) -> Outcome:
     with contextlib.suppress(subprocess.TimeoutExpired):
-        process.wait(1)
-    if process.returncode is None or process.returncode >= 0:
-        return f"The worker process exited with status {process.returncode}."
-    hint = " The usual cause is running out of memory." if process.returncode == -signal.SIGKILL else ""
-    return f"The worker process died by signal {-process.returncode} ({signal.strsignal(-process.returncode)}).{hint}"
+        worker.process.wait(1)
+    status = worker.process.returncode
+    if status is None or status >= 0:
+        reason = f"The worker process exited with status {status}."
+    else:
+        hint = " The usual cause is running out of memory." if status == -signal.SIGKILL else ""
+        reason = f"The worker process died by signal {-status} ({signal.strsignal(-status)}).{hint}"
+    return Outcome(end="crashed", reason=reason, seconds=monotonic() - worker.began)

@@ -1,34 +1,92 @@
-"""A worker process: `python -m hpo.executors.worker FD`."""
+"""A worker process: `python -m hpo.executors.worker`. Jobs come on its standard input, and answers go out."""
 
 import contextlib
+import logging
+import os
+import pickle
+import signal
 import sys
 import traceback
-from multiprocessing.connection import Connection
+from collections.abc import Iterator
+from multiprocessing.reduction import ForkingPickler
+from pathlib import Path
+from types import FunctionType
+from typing import Any, BinaryIO
+
+import cloudpickle
 
 from hpo.executors.host import Host
 from hpo.executors.threads import ThreadLimit
 from hpo.loading.code import unpack
+from searchspaces.journal import LOG
 
 
-def serve(parent: Connection) -> None:
-    """Answers each job with an outcome, after None when a timed trial begins. Text means it could not start."""
-    threads, packed = parent.recv()
+def serve(jobs: BinaryIO, answers: BinaryIO) -> None:
+    """Answers each job with an outcome, after a tuple for each activity that begins. Text means it cannot start."""
+
+    def send(message: Any) -> None:
+        answers.write(pickle.dumps(message))
+        answers.flush()
+
+    def announce(activity: str, seconds: float | None) -> None:
+        if job.timeout or job.hook_timeout:
+            send((activity, seconds))
+
+    threads, log_levels, packed = pickle.load(jobs)
     try:
-        host = Host(unpack(packed), ThreadLimit(threads))
+        host = Host(unpack(packed), ThreadLimit(threads).refresh, announce)
     except Exception:
-        parent.recv()
-        parent.send(traceback.format_exc())
+        send(traceback.format_exc())
         return
     del packed
+    logging.basicConfig()
+    for name, level in log_levels.items():
+        logging.getLogger(name).setLevel(level)
     while True:
-        job = parent.recv()
-        outcome = host.run(job, None if job.timeout is None else lambda: parent.send(None))
-        sys.stdout.flush()
-        sys.stderr.flush()
-        parent.send(outcome)
-        del job, outcome
+        job = pickle.load(jobs)
+        with _printing_to(job.folder() / LOG) if job.logs else contextlib.nullcontext():
+            outcome = host.run(job)
+            sys.stdout.flush()
+            sys.stderr.flush()
+        send(outcome)
+        del outcome
+
+
+@contextlib.contextmanager
+def _printing_to(log: Path) -> Iterator[None]:
+    """It redirects the descriptors, so that native code and child processes are included. An empty log is removed."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    terminal = os.dup(2)
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    yield
+    os.dup2(terminal, 1)
+    os.dup2(terminal, 2)
+    os.close(terminal)
+    with contextlib.suppress(OSError):
+        if not log.stat().st_size:
+            log.unlink()
+            log.parent.rmdir()
+
+
+def _reduce_by_value(pickler: Any, part: Any) -> Any:
+    """A script's functions are not in this process's `__main__`, so a trial's process pool must get them whole."""
+    if isinstance(part, FunctionType | type) and part.__module__ == "__main__":
+        return cloudpickle.loads, (cloudpickle.dumps(part),)
+    return NotImplemented
+
+
+def main() -> None:
+    jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGINT, lambda number, frame: None)  # the study decides what Ctrl-C ends
+    ForkingPickler.reducer_override = _reduce_by_value  # type: ignore[method-assign]
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        serve(jobs, answers)
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(EOFError, ConnectionError):
-        serve(Connection(int(sys.argv.pop())))
+    main()

@@ -1,15 +1,21 @@
-"""Users' code: loading it from a file, telling when it changed, and sending it to another process."""
+"""Users' code: loading it from a file, and sending it to another process."""
 
-import inspect
+import atexit
 import io
 import marshal
 import mmap
 import pickle
+import shutil
 import sys
+import tempfile
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 from hashlib import sha256
+from importlib import invalidate_caches
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -17,9 +23,12 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from hpo.loading.fingerprint import is_own_file
 from searchspaces.errors import UsageError
 
 _PREFIX = "_hpo_file_"
+_RENAMED = {("hpo.loading.registry", "Contender"): "StrategySpec"}
+"""Classes that the code kept by a study of format 1 knows by another name."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,9 @@ class SourceFile:
         name = _PREFIX + sha256(bytes(self.path) + self.text).hexdigest()[:12]
         if name not in sys.modules:
             extend_path([str(self.path.parent)])
+            if not find_spec(name):  # a process that a trial starts, as joblib does, imports it by that name
+                (_stand_in_folder() / f"{name}.py").write_bytes(self.stand_in())
+                invalidate_caches()
             sys.modules[name] = module = ModuleType(name)
             vars(module).update(__file__=str(self.path), __source__=self)
             try:
@@ -52,27 +64,51 @@ class SourceFile:
                 raise UsageError(f"Cannot load {where}: {type(error).__name__}: {error}") from error
         return sys.modules[name]
 
+    def stand_in(self) -> bytes:
+        """A module that runs this text as if it were at `path`."""
+        return f"__file__ = {str(self.path)!r}\nexec(compile({self.text!r}, __file__, 'exec'))\n".encode()
+
+
+@cache
+def _stand_in_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="hpo-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    extend_path([folder])
+    return Path(folder)
+
 
 def extend_path(folders: list[str]) -> None:
     """Add folders in last place: behind our own packages, even where an editable install keeps those off the path."""
     sys.path.extend(folder for folder in [str(Path(__file__).parents[2]), *folders] if folder not in sys.path)
 
 
-def code_hash(code: Any) -> str:
-    """A hash of the file that defines `code`. Empty for our own code, and for a script's, which is stored whole."""
-    module = inspect.getmodule(code.func if isinstance(code, partial) else code)
-    if module is None or module.__name__.partition(".")[0] in ("__main__", "hpo", "objectives"):
-        return ""
-    if hasattr(module, "__source__"):
-        return sha256(module.__source__.text).hexdigest()
-    path = Path(getattr(module, "__file__", None) or "")
-    return sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+def own_modules() -> dict[str, bytes]:
+    """The files of the loaded modules that no package manager installed, such as an objective's neighbours."""
+    sources = {}
+    for name, module in list(sys.modules.items()):
+        spec = getattr(module, "__dict__", {}).get("__spec__")
+        path = Path(getattr(spec, "origin", None) or "")
+        if name.startswith(_PREFIX):
+            sources[f"{name}.py"] = module.__source__.stand_in()
+        elif name != "__main__" and path.suffix == ".py" and is_own_file(path.resolve()):
+            with suppress(OSError):
+                ending = "/__init__.py" if path.stem == "__init__" else ".py"
+                sources[name.replace(".", "/") + ending] = path.read_bytes()
+    return sources
 
 
-def pack(value: Any, same_machine: bool = True) -> bytes:
-    """`value` with the code that it needs: lambdas, closures, notebook classes and loaded files."""
+def pack(value: Any, same_machine: bool = True, inspect_part: Callable[[Any, int], None] | None = None) -> bytes:
+    """`value` with the code that it needs: lambdas, closures, notebook classes and loaded files.
+
+    `inspect_part` is shown each object, with the bytes written so far, and may raise to refuse it.
+    """
 
     class Pickler(cloudpickle.Pickler):
+        if inspect_part:
+
+            def persistent_id(self, part: Any) -> None:
+                inspect_part(part, buffer.tell())
+
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, CodeType):  # with its file's name, for tracebacks
                 return marshal.loads, (marshal.dumps(part),)
@@ -97,4 +133,9 @@ def unpack(packed: bytes) -> Any:
     extend_path(folders)
     for source in sources:
         source.load()
-    return pickle.loads(body)
+    return _Unpickler(io.BytesIO(body)).load()
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(module, _RENAMED.get((module, name), name))

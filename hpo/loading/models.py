@@ -25,8 +25,8 @@ def model_folder(folder: Path) -> Path:
         return folder
     from hpo.results.run import winner
     from hpo.results.study import load_study
-    from hpo.store.checkpoints import folder_name
     from hpo.store.database import NAME
+    from hpo.store.files import folder_name
 
     if not (folder / NAME).is_file():
         raise UsageError(f"There is no study or model in {folder}. Give a study's folder, or one inside its models/.")

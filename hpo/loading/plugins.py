@@ -10,11 +10,12 @@ from typing import Any, Literal
 from searchspaces.errors import UsageError, unknown
 from searchspaces.options import parameters_of
 
-Kind = Literal["strategies", "objectives", "datasets", "models", "commands"]
+Kind = Literal["strategies", "objectives", "suites", "datasets", "models", "commands"]
 
 _SINGULAR = {
     "strategies": "strategy",
     "objectives": "objective",
+    "suites": "suite",
     "datasets": "data set",
     "models": "model reader",
     "commands": "command",
@@ -69,5 +70,10 @@ def is_factory(found: Any) -> bool:
 def options_of(kind: Kind, found: Any) -> dict[str, inspect.Parameter]:
     """The options of a strategy (after `problem`), of an objective class, or of a function (after `config`)."""
     if kind == "strategies" or inspect.isfunction(found):
-        return parameters_of(found, skip=1)
+        options = parameters_of(found, skip=1)
+        return {
+            name: option
+            for name, option in options.items()
+            if name != "trial" or option.default not in (option.empty, None)
+        }
     return parameters_of(found) if is_factory(found) else {}

@@ -3,37 +3,36 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from hpo.contracts import Problem, Strategy
+from hpo.contracts import StrategyFactory
 from hpo.loading import plugins
 from hpo.loading.code import SourceFile, extend_path
+from hpo.records.secrets import hide, secrets_in
 from searchspaces.errors import UsageError, unknown
-from searchspaces.objective import Objective, as_objective, is_stepwise
-from searchspaces.options import bind_options, parse_assignments
+from searchspaces.loops import takes_trial
+from searchspaces.objective import Objective, as_objective, has_trainer, is_loop
+from searchspaces.options import bind_options, parameters_of, parse_assignments
 from searchspaces.randomness import preserved_globals
-
-if TYPE_CHECKING:
-    from searchspaces.environment import SearchEnv
 
 
 @dataclass(frozen=True)
-class Contender:
+class StrategySpec:
     """A strategy with its options, under the name that the leaderboard shows."""
 
     name: str
-    build: Callable[[Problem], Strategy]
+    build: StrategyFactory
     spec: str | None = None
 
 
 @preserved_globals()  # some libraries draw random numbers when they are imported
-def _resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[str, str]]:
+def resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[str, str]]:
     """The object that `spec` names, its module, its short name and its options."""
     target, *assignments = re.split(r",(?=\s*[\w-]+\s*=)", spec)
     place, colon, name = target.strip().rpartition(":")
@@ -54,13 +53,13 @@ def _resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[
     return plugins.load(entry), sys.modules[entry.module], name, options
 
 
-def load_strategy(strategy: Any, name: str | None = None, options: Mapping[str, Any] | None = None) -> Contender:
+def load_strategy(strategy: Any, name: str | None = None, options: Mapping[str, Any] | None = None) -> StrategySpec:
     """A strategy from its name, its class or an Optuna sampler's class. A `functools.partial` sets options."""
-    if isinstance(strategy, Contender):
+    if isinstance(strategy, StrategySpec):
         return strategy
     own: Mapping[str, Any]
     if isinstance(strategy, str):
-        build, _, title, own = _resolve("strategies", strategy)
+        build, _, title, own = resolve("strategies", strategy)
     elif isinstance(strategy, partial):
         build, title, own = strategy.func, strategy.func.__name__, strategy.keywords
     else:
@@ -72,23 +71,37 @@ def load_strategy(strategy: Any, name: str | None = None, options: Mapping[str, 
     if optuna and optuna.samplers.BaseSampler in getattr(build, "__mro__", ()):
         from hpo.strategies.adapters.optuna import from_sampler
 
-        return Contender(
+        return StrategySpec(
             name or _label(title, options), partial(from_sampler, build, bind_options(build, options, title)), spec
         )
     if not callable(build) or (inspect.isclass(build) and not (hasattr(build, "ask") and hasattr(build, "tell"))):
         raise UsageError(f"{title} is not a strategy. Give a name, or a class with ask() and tell(result).")
-    return Contender(
-        name or _label(title, options), partial(build, **bind_options(build, options, title, skip=1)), spec
-    )
+    if inspect.isfunction(build) and next(iter(parameters_of(build)), "") == "evaluate":
+        from hpo.strategies.adapters.loop import loop_strategy
+
+        build = loop_strategy(build)
+    bound = bind_options(build, _with_base_loaded(build, options), title, skip=1)
+    return StrategySpec(name or _label(title, options), partial(build, **bound), spec)
+
+
+def _with_base_loaded(build: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """A strategy may run another, its option `base`. That one gets the options that the first does not take."""
+    parameters = parameters_of(build, skip=1)
+    if "base" not in parameters or parameters["base"].annotation != StrategyFactory:
+        return options
+    others = {name: value for name, value in options.items() if name not in parameters}
+    base = load_strategy(options.get("base", parameters["base"].default), options=others)
+    return {name: value for name, value in options.items() if name in parameters} | {"base": base.build}
 
 
 def _label(name: str, options: Mapping[str, Any]) -> str:
-    return ",".join([name, *(f"{key}={getattr(value, '__name__', value)}" for key, value in options.items())])
+    label = ",".join([name, *(f"{key}={getattr(value, '__name__', value)}" for key, value in options.items())])
+    return hide(label, secrets_in(options))
 
 
 def option_names(name: str) -> set[str]:
     """The options that an objective takes."""
-    found = _resolve("objectives", name)[0]
+    found = resolve("objectives", name)[0]
     return set(plugins.options_of("objectives", found)) | (set() if plugins.is_factory(found) else {"metric"})
 
 
@@ -98,33 +111,44 @@ def load_objective(name: str, /, **options: Any) -> Objective:
     The name may be an objective object or its class, or a function or trainer class whose file also
     defines `space` and, where needed, `direction`, `max_steps` and `metric`.
     """
-    found, module, title, inline = _resolve("objectives", name)
-    given, form = options | inline, dict[str, Any]()
+    return load_with_form(name, options, {})
+
+
+def load_with_form(name: str, options: Mapping[str, Any], overrides: Mapping[str, Any]) -> Objective:
+    """`overrides` may give a `space`, `direction`, `max_steps` or `metric` in place of the objective's own."""
+    found, module, title, inline = resolve("objectives", name)
+    given, form = {**options, **inline}, dict(overrides)
+    identity = "" if ":" in name.partition(",")[0] else f"{title} {sorted((k, str(v)) for k, v in given.items())}"
     if plugins.is_factory(found):
+        if "metric" in form and "metric" in plugins.options_of("objectives", found):
+            given["metric"] = form.pop("metric")
         found = found(**bind_options(found, given, title))
     else:
-        form["metric"] = given.pop("metric", None)
+        form["metric"] = given.pop("metric", form.get("metric"))
         if inspect.isfunction(found):
-            bound = bind_options(found, given, title, skip=1)
+            bound = bind_options(found, given, title, skip=1 + takes_trial(found))
             found = partial(found, **bound) if bound else found
         elif given:
             raise unknown(f"{title} option", next(iter(given)), ["metric"])
+    attributes = ["direction", "metric"]
+    if has_trainer(found) or is_loop(found):
+        attributes.append("max_steps")
     if not hasattr(found, "space"):
-        for attribute in ("space", "direction", "metric", *["max_steps"] * is_stepwise(found)):
-            form[attribute] = form.get(attribute) or getattr(module, attribute, None)
+        attributes.append("space")
+    if "space" in attributes or not has_trainer(found):
+        for attribute in attributes:
+            if not form.get(attribute) and not hasattr(found, attribute):
+                form[attribute] = getattr(module, attribute, None)
     objective = as_objective(found, **form)
     options = {key: str(value) if isinstance(value, Path) else value for key, value in options.items()}
     nameable = all(value is None or isinstance(value, str | int | float) for value in options.values())
+    if identity and hasattr(objective, "fingerprint"):  # not the options, which hold the path of the data
+        identity = f"{title} {objective.fingerprint}"
     return replace(
         objective,
         name=_label(title, inline),
         spec=name if nameable else None,
         options=options if nameable else {},
+        overrides=list(overrides),
+        identity=identity,
     )
-
-
-def load_env(name: str, **options: Any) -> "SearchEnv":
-    """What `gymnasium.make("hpo/NAME-v0", **options)` builds."""
-    from searchspaces.environment import SearchEnv
-
-    return SearchEnv(load_objective(name, **options))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hpo.loading import plugins
-from hpo.loading.registry import _resolve
+from hpo.loading.registry import resolve
 from searchspaces.options import bind_options, parameters_of
 
 
@@ -16,7 +16,7 @@ def expand_suite(name: str, options: Mapping[str, Any] | None = None) -> list[st
     """
     if name.partition(",")[0].strip() not in plugins.registered("suites"):
         return [name]
-    suite, _, title, inline = _resolve("suites", name)
+    suite, _, title, inline = resolve("suites", name)
     taken = {key: _text(value) for key, value in (options or {}).items() if key in parameters_of(suite)}
     return list(suite(**bind_options(suite, taken | inline, title)))
 

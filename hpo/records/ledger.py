@@ -2,15 +2,21 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from hpo.contracts import Status
 from searchspaces.goals import Goals
+from searchspaces.objective import whole_steps
+from searchspaces.open_space import values_in
 from searchspaces.space import Config, Key, Space
+from searchspaces.training import trial_seed
 
-End = Literal["reached", "done", "diverged", "failed", "crashed", "timed_out"]
-"""How a segment ended: at its last step; early, by the trainer's word; at a score that is not finite;
+End = Literal["reached", "done", "gave_up", "given", "undivided", "diverged", "failed", "crashed", "timed_out"]
+"""How a segment ended: at its last step; early, because training was complete; early, by the trial's own decision;
+as a result that the user knew; as a whole training, before the objective had steps; at a score that is not finite;
 in an exception; with its worker's death; or at the trial's time limit."""
+FAILURES = ("failed", "crashed", "timed_out")
 
 
 @dataclass(slots=True)
@@ -24,7 +30,7 @@ class Segment:
     last: int
     step_cost: float
     due: float
-    """When it would finish if time were declared cost. Results are told in this order."""
+    """Results are told in this order: when it would finish if time were declared cost, or its place in arrival."""
     scores: list[float] = field(default_factory=list)
     metrics: list[dict[str, float]] = field(default_factory=list)
     observation: list[float] | None = None
@@ -33,6 +39,15 @@ class Segment:
     """The run's wall time at the latest news."""
     end: End | None = None
     reason: str = ""
+    checkpointed: bool = True
+    """False if the trial has no checkpoint at the last step, so that it must go on at once or stop."""
+    returned: float | None = None
+    """The score that a loop returned after its last step."""
+    notes: dict[str, Any] | None = None
+    suggested: dict[str, dict[str, Any]] | None = None
+    """The parameters that a define-by-run objective has asked for."""
+    seed: int | None = None
+    """The trial's seed, if the space has changed since, so that it no longer follows from the key."""
 
     @property
     def reached(self) -> int:
@@ -46,7 +61,16 @@ class Segment:
         # How far a killed worker had come is a matter of timing, so it pays for all that it was granted.
         if self.end in ("crashed", "timed_out"):
             return self.last - self.first
-        return len(self.scores) + (self.end in ("diverged", "failed"))
+        if self.end == "given":
+            return 0
+        return min(len(self.scores) + (self.end in ("diverged", "failed")), self.last - self.first)
+
+    def trial_seed(self, run_seed: int) -> int:
+        return trial_seed(run_seed, self.key) if self.seed is None else self.seed
+
+    @property
+    def order(self) -> tuple[float, int, int]:
+        return self.due, self.trial, self.number
 
 
 @dataclass(slots=True)
@@ -67,8 +91,12 @@ class Trial:
     reason: str = field(default="", repr=False)
     """Why it failed, with the traceback, or why it ended early."""
     ended: bool = field(default=False, repr=False)
-    """True if it failed, diverged or said that it was done."""
-
+    """True if it failed, diverged, gave up or said that it was done."""
+    finished: bool = field(default=True, repr=False)
+    """False if it was stopped or paused before its last step."""
+    notes: dict[str, Any] = field(default_factory=dict, repr=False)
+    folder: Path | None = field(default=None, repr=False, compare=False)
+    """Its files and its log, if it has any."""
     merit: float = field(default=math.inf, repr=False)
     """The loss at its best step within the study's limits; inf if it has none."""
 
@@ -84,42 +112,80 @@ class Trial:
 
 
 class Ledger:
-    """Adds segments up, in the order in which they are told."""
+    """Adds segments up, in the order in which they are told.
 
-    def __init__(self, space: Space, goals: Goals) -> None:
-        self.space, self.goals = space, goals
+    A loop may return a score that is neither its last nor its best, such as the mean of the folds that it reported.
+    Then its reports are not final scores: the value of such a trial is what it returned, and it beats any trial that
+    was stopped.
+    """
+
+    def __init__(self, space: Space, goals: Goals, max_steps: int | str) -> None:
+        self.space = space
+        self.goals = goals
+        self.max_steps = max_steps
         self.trials: dict[int, Trial] = {}
         self.best: Trial | None = None
-        self._standing: dict[int, tuple[float, float]] = {}  # of two equal scores, the one told first wins
+        self.returned: dict[int, float] = {}
+        self.scored_by_return = False
+        self._due: dict[int, float] = {}  # of two equal scores, the one told first wins
 
     @property
     def to_beat(self) -> float:
         return self.best.merit if self.best else math.inf
 
+    def config_of(self, segment: Segment) -> Config:
+        """A define-by-run trial's key is text, and its configuration is only known once it has run."""
+        return {} if isinstance(segment.key[0], str) else self.space.config(segment.key)
+
     def add(self, segment: Segment) -> Trial:
-        if segment.trial not in self.trials:
-            self.trials[segment.trial] = Trial(segment.trial, self.space.config(segment.key))
-        trial = self.trials[segment.trial]
-        trial.steps += segment.charged
-        trial.cost += segment.charged * segment.step_cost
+        if (trial := self.trials.get(segment.trial)) is None:
+            trial = self.trials[segment.trial] = Trial(segment.trial, self.config_of(segment))
+        if segment.suggested:
+            trial.config = values_in(segment.suggested)
+        if segment.notes:
+            trial.notes = trial.notes | segment.notes
+        trial.steps += (charged := segment.charged)
+        trial.cost += charged * segment.step_cost
         trial.seconds += segment.seconds
         trial.step_metrics += segment.metrics
         trial.observation = segment.observation or trial.observation
-        trial.reason, trial.ended = segment.reason, segment.end not in (None, "reached")
+        trial.reason = segment.reason
+        trial.ended = segment.end not in (None, "reached")
+        trial.finished = (
+            segment.end != "gave_up" if trial.ended else trial.steps >= whole_steps(self.max_steps, trial.config)
+        )
         leading, sign = self.to_beat, self.goals.sign
         for score, metrics in zip(segment.scores, segment.metrics, strict=True):
             trial.scores.append(score)
             merit = self.goals.merit(score, metrics)
             if trial.value is None or (merit, sign * score) < (trial.merit, sign * trial.value):
                 trial.value, trial.best_step, trial.merit = score, len(trial.scores), merit
-                if trial.eligible:
-                    self._standing[trial.number] = merit, segment.due
-        if segment.end in ("failed", "crashed", "timed_out") or not trial.scores:
-            trial.value, trial.status = None, "timed_out" if segment.end == "timed_out" else "failed"
-            trial.merit = math.inf
-            self._standing.pop(trial.number, None)
+                self._due[trial.number] = segment.due
+        if segment.end in FAILURES or not trial.scores:
+            trial.status = "timed_out" if segment.end == "timed_out" else "failed"
+            trial.value, trial.merit, trial.finished = None, math.inf, True
             if trial is self.best:
-                self.best = self.trials.get(min(self._standing, key=self._standing.__getitem__, default=-1))
-        elif trial.merit < leading:
+                self._choose_best()
+        elif segment.returned is not None and self._take_returned(trial, segment.returned):
+            self._choose_best()
+        elif trial.merit < leading and not self.scored_by_return:
             self.best = trial
         return trial
+
+    def _take_returned(self, trial: Trial, score: float) -> bool:
+        """Returns whether trials are scored by what they return."""
+        self.returned[trial.number] = score
+        reported = (trial.scores[-1], trial.scores[trial.best_step - 1])
+        if not any(math.isclose(score, other, rel_tol=1e-6) for other in reported):
+            self.scored_by_return = True
+        if self.scored_by_return:
+            for number, value in self.returned.items():
+                other = self.trials[number]
+                other.value, other.best_step = value, len(other.scores)
+                other.merit = self.goals.merit(value, other.step_metrics[-1])
+        return self.scored_by_return
+
+    def _choose_best(self) -> None:
+        numbers = self.returned if self.scored_by_return else self.trials
+        eligible = (self.trials[number] for number in numbers if self.trials[number].eligible)
+        self.best = min(eligible, key=lambda trial: (trial.merit, self._due[trial.number]), default=None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from hpo.contracts import Budget
+from hpo.records.keywords import Rules, declared
 from searchspaces.goals import SIGNS
 from searchspaces.space import Key
 
@@ -34,7 +35,8 @@ class ObjectiveSettings:
     metric: str | None
     other_goals: dict[str, str]
     limits: list[str]
-    code: str
+    code: dict[str, str]
+    """A hash of each part of the user's own code that it reaches."""
     fingerprint: str
     notes: list[str]
     test_note: str
@@ -47,6 +49,17 @@ class ObjectiveSettings:
     """The lowest and the highest possible score, where the objective knows them."""
     data_id: str = ""
     """Objectives with the same id score the same rows by the same metric, so their scores can be compared."""
+    starts_are_defaults: bool = False
+    """Whether `starts` are the objective's own `defaults`, rather than the user's."""
+    overrides: Sequence[str] = ()
+    """Which of `space`, `direction`, `max_steps` and `metric` were given apart from `spec`."""
+    command: Sequence[str] = ()
+    """The arguments, if the objective is a program."""
+    space_file: str = ""
+    plain_space: bool = True
+    """Whether `space` describes every choice whole, rather than by a name."""
+    script: str = ""
+    """The name of the script that defines the objective, and the function's name in it, such as `tune.py:loss`."""
 
     @property
     def sign(self) -> int:
@@ -64,7 +77,7 @@ class ObjectiveSettings:
 class StrategySettings:
     name: str
     spec: str | None
-    code: str
+    code: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -72,18 +85,21 @@ class Settings:
     objectives: list[ObjectiveSettings]
     strategies: list[StrategySettings]
     seeds: list[int]
-    time: float | None
-    parallel: int
-    threads: int
-    trial_timeout: float | None
-    target: float | None
-    plateau: int | None
+    rules: dict[str, Any]
+    """The values of `keywords.Rules` that were set. Each is also an attribute."""
     manual: bool
     """Whether its trials are run by the user, through `Search`."""
     directory: str
     """Where the study was started, which is what relative paths are relative to."""
     versions: list[dict[str, str]]
     """The versions that the study began under, then any others that it was resumed under."""
+    parallel_follows_workers: bool = False
+    """Whether `parallel` was a default, which more workers may raise together with the budget."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in declared(Rules):
+            raise AttributeError(name)
+        return self.rules.get(name, declared(Rules)[name].default)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Settings":
@@ -92,6 +108,9 @@ class Settings:
                 ObjectiveSettings(**entry),
                 budgets=[Budget(**budget) for budget in entry["budgets"]],
                 starts=list(map(as_key, entry["starts"])),
+                score_range=tuple(entry.get("score_range", (None, None))),
+                overrides=tuple(entry.get("overrides", ())),
+                command=tuple(entry.get("command", ())),
             )
             for entry in stored["objectives"]
         ]
@@ -106,8 +125,25 @@ class Settings:
 
 
 @dataclass
+class Adoption:
+    """The point from which a fresh strategy took a run over, with the record as it was then."""
+
+    why: str
+    """Empty if the run had yet to begin."""
+    trials: int
+    segments: int
+    """It adopted the segments numbered below this."""
+    unfinished: list[int]
+    """Those of them that had yet to end."""
+    budget: int
+    """The place, among the objective's budgets, of the one that it began with."""
+    retries: list[tuple[int, Key, int]] = field(default_factory=list)
+    """The failed trials to run again first: number, key and last step."""
+
+
+@dataclass
 class Summary:
-    """What is noted when a run ends."""
+    """What is noted of a run, apart from its trials."""
 
     reason: str = ""
     """Why it ended. Empty while it is under way."""
@@ -120,6 +156,18 @@ class Summary:
     test_error: str = ""
     baselines: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Test metrics of simple models. One run of each objective carries them."""
+    retrained_steps: int = 0
+    """Steps that were trained again, uncharged, because their trial was no longer in memory."""
+    retrained_value: float | None = None
+    """What the winner scored when it was trained again to be tested or saved, if that differed."""
+    adoptions: list[Adoption] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Summary":
+        adoptions = [Adoption(**entry) for entry in stored.get("adoptions", [])]
+        for adoption in adoptions:
+            adoption.retries = [(number, as_key(key), last) for number, key, last in adoption.retries]
+        return replace(cls(**stored), adoptions=adoptions)
 
     @property
     def complete(self) -> bool:

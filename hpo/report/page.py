@@ -14,6 +14,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup, escape
 
+from hpo.records.command import command_of
 from hpo.records.ledger import Trial
 from hpo.report import summary
 from hpo.report.figures.catalog import TaskFigures, across_objectives
@@ -26,7 +27,6 @@ from hpo.report.vega import vega_script
 from hpo.results.run import Run
 from hpo.results.study import Study
 from hpo.results.tables import Row, Table, number
-from hpo.store.command import command_of
 from hpo.store.files import replacing
 
 _MOST_FAILURES = 10

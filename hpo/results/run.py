@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from hpo.records.settings import ObjectiveSettings, RunId, Summary
 from hpo.results.tables import Row, Table
 from searchspaces.goals import Goals
 from searchspaces.space import Space
+
+if TYPE_CHECKING:
+    from hpo.report.plots import Plot, Plots
 
 
 class Trials(list[Trial]):
@@ -33,23 +36,32 @@ def parameter_cells(trial: Trial) -> Row:
     return {f"param_{name}": "None" if value is None else value for name, value in trial.config.items()}
 
 
-def trial_row(trial: Trial) -> Row:
-    return {
-        "trial": trial.number,
-        "status": trial.status,
-        "value": trial.value,
-        "steps": trial.steps,
-        "seconds": round(trial.seconds, 6),
-        "cost": trial.cost,
-        "reason": trial.reason.strip().rpartition("\n")[2] or ("" if trial.eligible else "Outside the limits."),
-        **parameter_cells(trial),
-        **{f"metric_{name}": value for name, value in trial.metrics.items()},
-    }
+def trial_row(trial: Trial, head: Row | None = None) -> Row:
+    row = dict(
+        head or (),
+        trial=trial.number,
+        status=trial.status,
+        value=trial.value,
+        finished=trial.finished,
+        steps=trial.steps,
+        seconds=round(trial.seconds, 6),
+        cost=trial.cost,
+        reason=trial.reason.strip().rpartition("\n")[2] or ("" if trial.eligible else "Outside the limits."),
+    )
+    row.update(parameter_cells(trial))
+    for name, value in trial.metrics.items():
+        row[f"metric_{name}"] = value
+    for name, note in trial.notes.items():
+        row[f"note_{name}"] = note
+    return row
 
 
 @dataclass(eq=False)
 class Run:
-    """`trials` in the order of their numbers, and the `best` of them (None if none is eligible)."""
+    """`trials` in the order of their numbers, and the `best` of them (None if none is eligible).
+
+    `pending` lists the trials that are under way in a study that is still running.
+    """
 
     id: RunId
     settings: ObjectiveSettings = field(repr=False)
@@ -61,12 +73,18 @@ class Run:
     def __post_init__(self) -> None:
         self.objective, self.strategy, self.seed = self.id
         self.direction, self.sign = self.settings.direction, self.settings.sign
-        self.segments = sorted(self.segments, key=lambda segment: (segment.due, segment.trial, segment.number))
+        begun = [segment for segment in self.segments if segment.scores or segment.end]
+        under_way = {segment.trial: segment for segment in self.segments if not segment.end and not self.summary.reason}
+        self.segments = sorted(begun, key=lambda segment: segment.order)
         self.goals = Goals(self.direction, self.settings.other_goals, self.settings.limits)
-        ledger = Ledger(self.space, self.goals)
+        self._ledger = ledger = Ledger(self.space, self.goals, self.settings.max_steps)
         for segment in self.segments:
             ledger.add(segment)
         self.trials = Trials(ledger.trials[number] for number in sorted(ledger.trials))
+        self.pending = Trials(
+            ledger.trials.get(number) or Trial(number, ledger.config_of(segment), finished=False)
+            for number, segment in sorted(under_way.items())
+        )
         self.best = ledger.best
         self.steps = sum(trial.steps for trial in self.trials)
         self.cost = sum(trial.cost for trial in self.trials)
@@ -75,6 +93,25 @@ class Run:
         self.optimizer_seconds = self.summary.optimizer_seconds
         self.seconds = max([self.summary.seconds, *(segment.clock for segment in self.segments)])
         self.repeats, self.reason = self.summary.repeats, self.summary.reason
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on anything unusual in how this run went."""
+        notes = [
+            f"A fresh strategy took over after {adoption.trials} trials, because {adoption.why}."
+            for adoption in self.summary.adoptions
+            if adoption.why
+        ]
+        if steps := self.summary.retrained_steps:
+            notes.append(f"{steps} steps were trained again, uncharged, because their trials were no longer in memory.")
+        if self.best and (value := self.summary.retrained_value) is not None:
+            notes.append(
+                f"The winner was trained again to be saved and tested, and then scored {value:.6g}, not "
+                f"{self.best.value:.6g}. To keep the very model that won, give its trainer picklable = True."
+            )
+        if isinstance(note := self.test.get("note"), str):
+            notes.insert(0, note)
+        return notes
 
     @property
     def test(self) -> dict[str, Any]:
@@ -97,9 +134,28 @@ class Run:
         kept = moocore.is_nondominated(self.losses(trials), keep_weakly=True) if trials else []
         return Trials(trial for trial, keep in zip(trials, kept, strict=True) if keep)
 
+    def plot(self, name: str | None = None) -> "Plot":
+        """Draw one of the run's figures. It shows in a notebook, and has `save(path)`.
+
+        Args:
+            name: Such as "learning-curves" or "parameter-lr"; see `plots`. By default it is the first.
+
+        Example:
+            run.plot("history").save("history.pdf")
+        """
+        from hpo.report.plots import plot_of
+
+        return plot_of(self, name)
+
+    def plots(self) -> "Plots":
+        """All of the run's figures, as a dict by name that shows in a notebook."""
+        from hpo.report.plots import plots_of
+
+        return plots_of(self)
+
     def losses(self, trials: Sequence[Trial]) -> np.ndarray:
         """Rows (trials, goals) at each trial's best step; lower is better."""
-        rows = [self.goals.losses(trial.scores[trial.best_step - 1], trial.metrics) for trial in trials]
+        rows = [self.goals.losses(trial.value or 0.0, trial.metrics) for trial in trials]
         return np.array(rows).reshape(len(rows), self.goals.count)
 
     @cached_property
@@ -108,7 +164,11 @@ class Run:
         failed = {trial.number for trial in self.trials if trial.status != "ok"}
         costs, values, spent, least = [], [], 0.0, math.inf
         for segment in self.segments:
-            for step, merit in enumerate(segment.merits(self.goals), 1):
+            merits = list(enumerate(segment.merits(self.goals), 1))
+            if self._ledger.scored_by_return:
+                final = len(merits), self._ledger.trials[segment.trial].merit
+                merits = [] if segment.returned is None else [final]
+            for step, merit in merits:
                 if merit < least and segment.trial not in failed:
                     least = merit
                     costs.append(spent + step * segment.step_cost)

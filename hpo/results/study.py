@@ -1,15 +1,24 @@
 """A study's results, and the three tables of its folder."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from hpo.records.ledger import Segment, Trial
+from hpo.records.settings import RunId
 from hpo.results.analysis import Analysis
+from hpo.results.garbage import collection_paused
 from hpo.results.run import Run, parameter_cells, trial_row
 from hpo.results.tables import Row, Table
 from hpo.store.database import Store
+from hpo.store.files import folder_name, trial_folder_name
+from searchspaces.open_space import DiscoveredSpace
 from searchspaces.space import Space
+
+if TYPE_CHECKING:
+    from hpo.report.plots import Plot, Plots
 
 
 @dataclass(eq=False)
@@ -17,19 +26,31 @@ class Study(Analysis):
     """The `runs` that have results, and the `leaderboard` made of them."""
 
     folder: Path | None
+    pending: list[tuple[RunId, Trial]] = field(default_factory=list, repr=False)
+    """The trials that are under way, if the study is still running."""
 
     @classmethod
-    def read(cls, store: Store, spaces: Mapping[str, Space] | None = None) -> "Study":
-        """What `store` holds. Without the live `spaces`, a choice that was an object is given by its name."""
-        with store.snapshot():
-            settings, runs = store.settings(), []
-            for objective in settings.objectives:
+    @collection_paused()
+    def read(cls, store: Store, spaces: Mapping[str, Space] | None = None, trials: Path | None = None) -> "Study":
+        """What `store` holds, with the folders of its trials in `trials`.
+
+        Without the live `spaces`, a choice that was an object is given by its name.
+        """
+        settings, runs, pending = store.settings(), [], []
+        for objective in settings.objectives:
+            segments = {run: store.segments(run) for run in settings.run_ids(objective)}
+            if not objective.space:
+                space = _discovered_space(segment for listed in segments.values() for segment in listed)
+            else:
                 space = spaces[objective.name] if spaces else Space.from_description(objective.space)
-                for run_id in settings.run_ids(objective):
-                    segments, summary = store.segments(run_id), store.summary(run_id)
-                    if segments or summary.reason:
-                        runs.append(Run(run_id, objective, space, segments, summary))
-        return cls(settings, runs, store.folder)
+            for run_id, listed in segments.items():
+                run = Run(run_id, objective, space, listed, store.summary(run_id))
+                pending += [(run_id, trial) for trial in run.pending]
+                if run.segments or run.reason:
+                    runs.append(run)
+                    if trials and (folder := trials / folder_name(run_id)).is_dir():
+                        _attach_folders(run, folder)
+        return cls(settings, runs, store.folder, pending)
 
     @property
     def unfinished(self) -> int:
@@ -49,13 +70,34 @@ class Study(Analysis):
 
     @property
     def trial_table(self) -> Table:
-        return Table(run.id._asdict() | trial_row(trial) for run in self.runs for trial in run.trials)
+        heads = [(run, run.id._asdict()) for run in self.runs]
+        return Table(trial_row(trial, head) for run, head in heads for trial in run.trials)
 
     @property
     def front_table(self) -> Table:
         """The Pareto front of each run that has several goals."""
         runs = [run for run in self.runs if run.goals.count > 1]
-        return Table(run.id._asdict() | trial_row(trial) for run in runs for trial in run.front)
+        return Table(trial_row(trial, run.id._asdict()) for run in runs for trial in run.front)
+
+    def plot(self, name: str | None = None, objective: str | None = None) -> "Plot":
+        """Draw one of the study's figures. It shows in a notebook, and has `save(path)`.
+
+        Args:
+            name: Such as "learning-curves" or "parameter-lr"; see `plots`. By default it is the first.
+            objective: The objective whose figure is meant. By default, with several, it is a figure across them.
+
+        Example:
+            study.plot().save("progress.pdf")
+        """
+        from hpo.report.plots import plot_of
+
+        return plot_of(self, name, objective)
+
+    def plots(self, objective: str | None = None) -> "Plots":
+        """All figures of the study, or of one `objective`, as a dict by name that shows in a notebook."""
+        from hpo.report.plots import plots_of
+
+        return plots_of(self, objective)
 
     def to_optuna(self, path: str | Path) -> None:
         """Write a new SQLite file that Optuna and optuna-dashboard open, with one study per run."""
@@ -64,10 +106,26 @@ class Study(Analysis):
         to_optuna(self.runs, Path(path))
 
 
+@collection_paused()
 def load_study(folder: str | Path) -> Study:
     """The results in a study's folder, even while it runs. None of the study's code is run."""
     with Store.open(Path(folder).expanduser(), write=False) as store:
-        return Study.read(store)
+        return Study.read(store, trials=Path(folder).expanduser().absolute() / "trials")
+
+
+def _discovered_space(segments: Iterable[Segment]) -> Space:
+    discovered = DiscoveredSpace()
+    for segment in segments:
+        discovered.learn(segment.suggested or {}, segment.trial)
+    return discovered.space
+
+
+def _attach_folders(run: Run, folder: Path) -> None:
+    names = {path.name for path in folder.iterdir()}
+    segments = {segment.trial: segment for segment in run.segments}
+    for trial in run.trials:
+        if (name := trial_folder_name(trial.number, segments[trial.number].trial_seed(run.seed))) in names:
+            trial.folder = folder / name
 
 
 def _run_row(run: Run) -> Row:

@@ -1,200 +1,268 @@
 """One run under way: it turns the referee's segments into jobs, and stores what comes back."""
 
 import math
-import shutil
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from time import monotonic
+from typing import Any
 
 from hpo.executors.jobs import Job, Outcome
-from hpo.records.ledger import Segment, Trial
-from hpo.records.settings import OUT_OF_TIME, RunId, Settings
-from hpo.results.run import Run
+from hpo.executors.threads import ThreadLimit
+from hpo.records.ledger import FAILURES, Segment, Trial
+from hpo.records.secrets import hide
+from hpo.records.settings import OUT_OF_TIME, Adoption, RunId
+from hpo.runner import checkpointing
+from hpo.runner.plan import Plan
 from hpo.runner.referee import Referee
-from hpo.store.checkpoints import Checkpoints, folder_name
+from hpo.runner.replay import DIVERGED, replay, with_adoption
+from hpo.runner.winner import Winner
+from hpo.store.checkpoints import Checkpoints
 from hpo.store.database import Store
-from hpo.store.files import replacing
-from searchspaces.errors import UsageError
+from hpo.store.files import folder_name, write_files
 
 Callback = Callable[[RunId, Trial], object]
 
-ROOM = 2 * 2**30
-"""Bytes of paused trials' checkpoints that a run keeps, best trials first."""
-ROOM_WHEN_OVER = 32 * 2**20
-"""The same once the run is over, when only a raised budget can use them."""
-CHECKPOINT_RATE = 2e6
-"""Bytes of mid-trial checkpoint allowed per second of training, which holds their cost near 1%."""
+FIRST_TRIALS = 10
+LEAST_HOOK_SECONDS = 5
+"""However short a run's `time`, its `prepare`, `save` and `test` each get this long."""
+SLOW_SECONDS = 0.05
+"""Trials that take longer are stored when they begin too, so that a reader sees them as pending."""
 
 
 class Driver:
-    """Replays what the store holds, then hands out jobs until `over`."""
+    """Replays what the store holds, then hands out jobs until `over`. `trials` is the folder of all trials' folders."""
 
     def __init__(
-        self, run_id: RunId, referee: Referee, settings: Settings, store: Store, callback: Callback | None = None
+        self,
+        plan: Plan,
+        run: RunId,
+        store: Store,
+        trials: Path,
+        limit: ThreadLimit,
+        callback: Callback | None = None,
+        referee: Referee | None = None,
     ) -> None:
-        self.id, self.referee, self._settings, self._store = run_id, referee, settings, store
-        self.objective, self.ledger = referee.objective, referee.ledger
-        self.summary = store.summary(run_id)
+        """A `referee` that is already built serves a run that has no record."""
+        self.id = run
+        self.summary = store.summary(run)
         self.over = False
-        self._checkpoints = Checkpoints(store.folder and store.folder / "checkpoints" / folder_name(run_id))
-        self._saves = bool(store.folder and self.objective.hook("save"))
-        self._keeps_best = self._saves or bool(self.objective.hook("test"))
-        self._ready: deque[Segment] = deque()
-        self._winner: Trial | None = None
+        self.works: bool | None = None
+        """Whether one of the first `FIRST_TRIALS` trials had a score; None until that is known."""
+        self.failures: list[Segment] = []
+        self._plan = plan
+        self._store = store
+        self._folder = trials / folder_name(run)
+        self._checkpoints = Checkpoints(store.folder and store.folder / "checkpoints" / folder_name(run))
+        self._time = plan.settings.time or math.inf
+        self._trial_timeout = plan.settings.trial_timeout
+        self._callback = callback and partial(callback, run)
+        record = store.segments(run)
+
+        def build(adoption: Adoption | None) -> Referee:
+            return referee or plan.referee(run, limit, adoption, record)
+
+        if not (replayed := replay(build, self.summary, record)):
+            budget = len(plan.settings.objective(run.objective).budgets) - 1
+            self.summary = with_adoption(self.summary, record, DIVERGED, budget)
+            store.put_summary(run, self.summary)
+            replayed = replay(build, self.summary, record)
+            assert replayed
+        self.referee, self._ready = replayed[0], deque(replayed[1])
+        self.referee.listener = self._on_result  # not before now: the callback has seen what was replayed
+        self.objective, self.ledger = self.referee.objective, self.referee.ledger
+        self._hooks = tuple(
+            name for name in ("save", "test") if self.objective.hook(name) and (store.folder or name == "test")
+        )
+        self._alive: dict[int, Segment] = {}
         self._in_flight = 0
+        self._stopping = 0
+        self._slow = True
+        self._winner: Winner | None = None
         self._first_sent: float | None = None
         self._warm = False
-
-        stored = {segment.number: segment for segment in store.segments(run_id)}
-        elapsed = max((segment.clock for segment in stored.values()), default=0.0)
-        if elapsed < (settings.time or math.inf):
-            self._replay(stored)
-        if callback:  # not before now: it has seen what was replayed
-            referee.listener = partial(callback, run_id)
-        self._began = monotonic() - elapsed
+        self._began = monotonic() - max((segment.clock for segment in record), default=0.0)
         self._conclude_if_due()
 
     @property
     def leads(self) -> bool:
         """Whether it is the first run of its objective."""
-        return self.id[1:] == (self._settings.strategies[0].name, self._settings.seeds[0])
+        return self.id[1:] == (self._plan.settings.strategies[0].name, self._plan.settings.seeds[0])
 
     @property
     def elapsed(self) -> float:
         return monotonic() - self._began
 
     @property
-    def _time_left(self) -> float:
-        return self._settings.time - self.elapsed if self._settings.time else math.inf
+    def _out_of_time(self) -> bool:
+        """However short the time, a run takes one step."""
+        if self.elapsed < self._time:
+            return False
+        running = self.referee.queue.running.values()
+        return not running or bool(self.ledger.trials or self._in_flight) or any(s.scores or s.end for s in running)
 
-    def _replay(self, stored: dict[int, Segment]) -> None:
-        unseen = dict(stored)
-        for segment in self.referee.advance():
-            if past := unseen.pop(segment.number, None):
-                if (past.trial, past.key, past.last, past.due) != (
-                    segment.trial,
-                    segment.key,
-                    segment.last,
-                    segment.due,
-                ):
-                    raise self._diverged(past)
-                for name in Segment.__slots__:
-                    setattr(segment, name, getattr(past, name))
-            if segment.end is None:
-                self._ready.append(segment)
-        if unseen:
-            raise self._diverged(unseen[min(unseen)])
+    def _on_result(self, trial: Trial) -> None:
+        if self.works is None and (trial.status == "ok" or len(self.ledger.trials) == FIRST_TRIALS):
+            self.works = trial.status == "ok"
+        if self._callback:
+            self._callback(trial)
 
-    def _diverged(self, past: Segment) -> UsageError:
-        return UsageError(
-            f"Cannot resume {self.id.strategy} with seed {self.id.seed}: it no longer proposes trial {past.trial} "
-            f"as it was stored, {self.objective.space.config(past.key)}. Its code, a library or the objective's "
-            "cost has changed, or it draws on a source other than problem.rng. Its results are intact."
-        )
-
-    def next_job(self) -> tuple[Segment | None, Job] | None:
-        """A job that can start now, with its segment (None for the winner's test)."""
-        if self._in_flight == 0 and (winner := self._winner):
-            self._in_flight += 1
-            job = self._job(winner.number, self.objective.space.key(winner.config), winner.best_step, winner.best_step)
-            job.test, job.save = bool(self.objective.hook("test")), self._saves
-            job.baselines = self.leads and not self.summary.baselines and bool(self.objective.hook("baselines"))
-            return None, job
-        if not self._ready:
+    def next_job(self) -> tuple[Segment, Job] | None:
+        """A job that can start now, with the segment that it belongs to."""
+        if self.over:
             return None
-        if self._time_left <= 0 and (self._in_flight or self.ledger.trials or self._ready[0].scores):
+        work = self._stop_job() if self._alive else None
+        if work:
+            self._stopping += 1
+        elif self._ready and not self._stopping and not self._out_of_time:  # a stopped trial's memory is freed first
+            work = self._train_job(self._ready.popleft())
+        else:
             self._conclude_if_due()
-            return self.next_job() if self._winner else None
-        segment, self._first_sent = self._ready.popleft(), self._first_sent or monotonic()
+            if not self._winner or self._in_flight:
+                return None
+            work = self._conclude_job(self._winner)
         self._in_flight += 1
-        job = self._job(segment.trial, segment.key, segment.reached, segment.last)
-        if self._keeps_best:
+        return work
+
+    def _stop_job(self) -> tuple[Segment, Job] | None:
+        out_of_time = self._out_of_time
+        for trial, segment in self._alive.items():
+            if out_of_time or not (trial in self.referee.queue.running or trial in self.referee.waiting):
+                del self._alive[trial]
+                return segment, self._job(
+                    "stop", segment, segment.reached, segment.reached, timeout=self._trial_timeout
+                )
+        return None
+
+    def _train_job(self, segment: Segment) -> tuple[Segment, Job]:
+        self._first_sent = self._first_sent or monotonic()
+        self._alive.pop(segment.trial, None)
+        job = self._job("train", segment, segment.reached, segment.last, report_after=self._time - self.elapsed)
+        if self._hooks:
             job.to_beat = min([self.ledger.to_beat, *segment.merits(self.ledger.goals)])
-        job.report_after = self._time_left
         if self._store.folder:
-            job.report_after = min(job.report_after, 1 + len(job.checkpoint or b"") / CHECKPOINT_RATE)
-        if self._settings.trial_timeout:
+            job.report_after = min(job.report_after, 1 + len(job.checkpoint or b"") / checkpointing.CHECKPOINT_RATE)
+            if self._slow and not segment.scores:
+                self._store.put_segment(self.id, segment)
+        if self._trial_timeout:
             trial = self.ledger.trials.get(segment.trial)
-            job.timeout = max(self._settings.trial_timeout - segment.seconds - (trial.seconds if trial else 0), 1e-3)
+            job.timeout = max(self._trial_timeout - segment.seconds - (trial.seconds if trial else 0), 1e-3)
         return segment, job
 
-    def _job(self, trial: int, key: tuple, first: int, last: int) -> Job:
-        return Job(self.id.objective, self.id.seed, key, first, last, self._checkpoints.get((trial, first)))
+    def _conclude_job(self, winner: Winner) -> tuple[Segment, Job]:
+        # One run carries the baselines, or one of each seed if the split depends on the seed.
+        first = self.id.strategy == self._plan.settings.strategies[0].name
+        carries = self.leads or (first and getattr(self.objective, "split_seed", None) == "run")
+        baselines = carries and not self.summary.baselines and self.objective.hook("baselines")
+        hooks = (*self._hooks, "baselines") if baselines else self._hooks
+        return winner.segment, self._job("conclude", winner.segment, winner.step, winner.step, hooks=hooks)
 
-    def receive(self, segment: Segment | None, outcome: Outcome) -> None:
+    def _job(self, action: Any, segment: Segment, first: int, last: int, **details: Any) -> Job:
+        job = Job(
+            action,
+            self.id,
+            segment.trial,
+            segment.key,
+            segment.trial_seed(self.id.seed),
+            first,
+            last,
+            self._folder,
+            **details,
+        )
+        job.checkpoint = self._checkpoints.get((segment.trial, first)) if first else None
+        job.logs = self._store.folder is not None
+        if self._trial_timeout:
+            job.hook_timeout, job.retraining_timeout = self._trial_timeout, 2 * self._trial_timeout
+        elif self._time < math.inf:
+            job.hook_timeout = max(self._time, LEAST_HOOK_SECONDS)
+        return job
+
+    def receive(self, segment: Segment, job: Job, outcome: Outcome) -> None:
         self._in_flight -= 1
-        if segment is None:
-            self._close(outcome)
-            return
+        if outcome.reason or outcome.notes:
+            # A file name that is not UTF-8 leaves characters that no file can hold.
+            outcome.reason = hide(outcome.reason, self._plan.secrets).encode(errors="backslashreplace").decode()
+            outcome.notes = hide(outcome.notes, self._plan.secrets)
+        if outcome.trial_files:
+            write_files(job.folder(), outcome.trial_files)
+        if job.action == "train":
+            self._receive_steps(segment, outcome)
+        elif job.action == "stop":
+            self._stopping -= 1
+            if outcome.notes and outcome.notes != segment.notes:
+                segment.notes = outcome.notes
+                self._store.put_segment(self.id, segment)
+        elif self._winner:
+            self._winner.record(
+                outcome, self.summary, self._store.folder and self._store.folder / "models" / folder_name(self.id)
+            )
+            self._close()
+        self._conclude_if_due()
+        if self._checkpoints.grown and not self.summary.reason:
+            checkpointing.prune(self._checkpoints, self.referee)
+
+    def _receive_steps(self, segment: Segment, outcome: Outcome) -> None:
         if self._first_sent and not self._warm:  # starting a worker and `prepare` are not the run's time
             self._warm = True
             self._began += max(monotonic() - self._first_sent - outcome.seconds, 0)
         for step, state in outcome.checkpoints.items():
             self._checkpoints.put((segment.trial, step), state)
-        if outcome.end in ("crashed", "timed_out"):
-            segment.scores, segment.metrics, segment.observation = [], [], None
-        segment.scores += outcome.scores
-        segment.metrics += outcome.metrics
-        segment.observation = outcome.observation or segment.observation
-        segment.seconds += outcome.seconds
-        segment.end, segment.reason, segment.clock = outcome.end, outcome.reason, self.elapsed
-        self._store.put_segment(self.id, segment)
+        _extend(segment, outcome)
+        segment.clock = self.elapsed
+        self.summary.retrained_steps += outcome.retrained_steps
+        self._slow = outcome.seconds > SLOW_SECONDS
+        if outcome.alive:
+            self._alive[segment.trial] = segment
         if segment.end is None:
+            self._store.put_segment(self.id, segment)
             self._ready.appendleft(segment)
-        elif self._time_left > 0:
+            return
+        if segment.end in FAILURES or not (segment.scores or segment.first):
+            self.failures.append(segment)
+        self.referee.queue.place_in_order(segment)
+        self._store.put_segment(self.id, segment)
+        self.referee.receive(segment)
+        if segment.clock < self._time:
             self._ready.extend(self.referee.advance())
-        self._conclude_if_due()
-        if self._checkpoints.grown and not self.summary.reason:
-            self._prune()
-
-    def _prune(self) -> None:
-        best = self.ledger.best
-        needed = [(best.number, best.best_step)] if best else []
-        for segment in self.referee.running.values():
-            losses = segment.merits(self.ledger.goals)
-            needed.append((segment.trial, segment.reached))
-            if losses:
-                needed.append((segment.trial, segment.first + 1 + losses.index(min(losses))))
-        self._checkpoints.retain(needed, self._paused(), ROOM)
-
-    def _paused(self) -> list[tuple[int, int]]:
-        trials = sorted(map(self.ledger.trials.__getitem__, self.referee.paused), key=lambda trial: trial.merit)
-        return [(trial.number, trial.steps) for trial in trials]
 
     def _conclude_if_due(self) -> None:
-        if self._in_flight or not (self.referee.reason or (self._time_left <= 0 and self._has_results())):
+        if (
+            self.over
+            or self._winner
+            or self._in_flight
+            or self._alive
+            or not (self.referee.reason or self._out_of_time)
+        ):
             return
         self._ready.clear()
+        self.referee.proposer.close()
         self.summary.reason = self.referee.reason or OUT_OF_TIME
-        self.summary.repeats, self.summary.optimizer_seconds = self.referee.repeats, self.referee.seconds
+        self.summary.repeats = self.referee.repeats
+        self.summary.optimizer_seconds = self.referee.proposer.seconds
         self.summary.seconds = self.elapsed
-        winner = self.ledger.best
-        if self._keeps_best and not self.referee.reason:  # results that were cut short count too
-            settings = self._settings.objective(self.id.objective)
-            winner = Run(self.id, settings, self.objective.space, self._store.segments(self.id), self.summary).best
-        tested = winner and self.summary.tested == [winner.number, winner.best_step] and not self.summary.test_error
-        if self._keeps_best and winner and not tested:
-            self._winner = winner
-        else:
-            self._close(None)
+        self._winner = (
+            Winner.untested(self.objective, self._store.segments(self.id), self.summary) if self._hooks else None
+        )
+        if not self._winner:
+            self._close()
 
-    def _has_results(self) -> bool:
-        """However short the time, a run takes one step."""
-        running = self.referee.running.values()
-        return not running or bool(self.ledger.trials) or any(s.scores or s.end for s in running)
-
-    def _close(self, test: Outcome | None) -> None:
-        if test and self._winner:
-            self.summary.tested = [self._winner.number, self._winner.best_step]
-            self.summary.test, self.summary.test_error = test.test, test.reason
-            self.summary.baselines |= test.baselines
-            if self._store.folder and test.files:
-                folder = self._store.folder / "models" / folder_name(self.id)
-                shutil.rmtree(folder, ignore_errors=True)
-                for name, content in test.files.items():
-                    with replacing(folder / name) as draft:
-                        draft.write_bytes(content)
+    def _close(self) -> None:
         self._store.put_summary(self.id, self.summary)
-        self._checkpoints.retain([], self._paused() if self.summary.complete else [], ROOM_WHEN_OVER)
+        checkpointing.prune_when_over(self._checkpoints, self.referee)
         self._winner, self.over = None, True
+
+
+def _extend(segment: Segment, outcome: Outcome) -> None:
+    if outcome.end in ("crashed", "timed_out"):
+        segment.scores, segment.metrics, segment.observation = [], [], None
+    segment.scores += outcome.scores
+    segment.metrics += outcome.metrics
+    segment.observation = outcome.observation or segment.observation
+    segment.seconds += outcome.seconds
+    segment.end = outcome.end
+    segment.reason = outcome.reason
+    segment.checkpointed = not outcome.alive
+    segment.returned = outcome.returned
+    segment.notes = outcome.notes or segment.notes
+    segment.suggested = outcome.suggested or segment.suggested

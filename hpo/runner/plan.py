@@ -1,35 +1,47 @@
-"""The door: checks a study's arguments and turns them into its settings."""
+"""Validating a study's arguments, and turning them into its settings."""
 
-import math
+import os
 import platform
 import re
+import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cache
-from importlib.metadata import version
-from numbers import Real
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from importlib.metadata import PackageNotFoundError, version
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hpo.contracts import Budget
-from hpo.loading.code import code_hash
-from hpo.loading.registry import Contender
-from hpo.records.settings import ObjectiveSettings, Settings, StrategySettings
-from hpo.runner.starts import start_keys
-from searchspaces.checks import positive, whole_number
+from hpo.executors.threads import ThreadLimit
+from hpo.loading.fingerprint import NOTEBOOK, fingerprint
+from hpo.loading.registry import StrategySpec
+from hpo.records.keywords import LIMITS, BudgetKeywords, Rules, counted, only
+from hpo.records.ledger import Segment
+from hpo.records.secrets import hide, secrets_in
+from hpo.records.settings import Adoption, ObjectiveSettings, RunId, Settings, StrategySettings
+from hpo.runner.proposer import Proposer
+from hpo.runner.referee import Referee
+from hpo.runner.starts import default_keys, start_keys
+from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
-from searchspaces.space import Key
+from searchspaces.randomness import derive_seed
+from searchspaces.space import Space
 
+DEFAULT_SEEDS = 10
 DEFAULT_TRIALS = 100
 DEFAULT_TRAININGS = 20
 """A stepwise objective's default budget is the cost of this many average trainings."""
-LIMITS = {"workers": 1024, "parallel": 10_000, "threads": 1024, "seeds": 10_000}
+PENDING_PER_WORKER = 3
+"""Results are told in a fixed order, so one slow trial holds the next proposals back. With this many pending, the
+other workers still have something to do."""
+MAX_GOALS = 30
 
-_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _LIBRARIES = "hpo-arena numpy scipy numba scikit-learn torch optuna deap pyswarms stable-baselines3".split()  # noqa: SIM905
 
 
@@ -39,12 +51,13 @@ class Plan:
 
     settings: Settings
     objectives: Sequence[Objective]
-    contenders: Sequence[Contender]
+    strategies: Sequence[StrategySpec]
+    known: Sequence[Any] = field(default=())
 
     def __post_init__(self) -> None:
         names: dict[str, Sequence[object]] = {
             "objective": [objective.name for objective in self.objectives],
-            "strategy": [contender.name for contender in self.contenders],
+            "strategy": [strategy.name for strategy in self.strategies],
             "seed": self.settings.seeds,
         }
         for kind, listed in names.items():
@@ -53,154 +66,205 @@ class Plan:
             name, times = Counter(listed).most_common(1)[0]
             if times > 1:
                 raise UsageError(f"The {kind} {name!r} is in the study twice. Drop one, or give them different names.")
-
-
-def counted(name: str, value: Any) -> int:
-    """One of the settings that have `LIMITS`."""
-    return whole_number(name, value, 1, LIMITS[name])
-
-
-def seconds(name: str, value: float | str | None) -> float | None:
-    """A duration given in seconds, or as text such as `90s`, `30m` or `1h30m`."""
-    if isinstance(value, str):
-        part = r"(\d+\.?\d*|\.\d+) ?(min|[smhd]|$) ?"
-        if not re.fullmatch(f"(?:{part})+", text := value.strip().lower()):
-            raise UsageError(f"{name} must be a duration such as 90s, 30m or 2h, not {value!r}.")
-        value = sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text))
-    return None if value is None else positive(name, value)
-
-
-@dataclass(frozen=True)
-class Rules:
-    """The settings that every run of a study shares, as the user gave them. `compare` explains each."""
-
-    trials: int | None = None
-    steps: int | None = None
-    cost: float | None = None
-    time: float | str | None = None
-    parallel: int = 1
-    threads: int = 1
-    trial_timeout: float | str | None = None
-    start: Any = None
-    target: float | None = None
-    plateau: int | None = None
+        goals = max(objective.goals.count for objective in self.objectives)
+        if goals > 1 and (self.settings.target is not None or self.settings.plateau):
+            raise UsageError(
+                "target and plateau watch one score, and this study has several goals. Give a budget instead."
+            )
+        if goals > MAX_GOALS:
+            raise UsageError(f"This study has {goals} goals, and the limit is {MAX_GOALS}.")
+        if self.known and len(self.objectives) > 1:
+            raise UsageError("known holds the results of one objective, and this study has several.")
 
     @property
-    def budget(self) -> Budget:
-        return Budget(
-            None if self.trials is None else whole_number("trials", self.trials),
-            None if self.steps is None else whole_number("steps", self.steps),
-            None if self.cost is None else positive("cost", self.cost),
+    def runs(self) -> list[RunId]:
+        """Seed by seed, so that an unfinished study is balanced across strategies."""
+        return [
+            RunId(objective.name, strategy.name, seed)
+            for seed in self.settings.seeds
+            for objective in self.objectives
+            for strategy in self.strategies
+        ]
+
+    @cached_property
+    def secrets(self) -> set[str]:
+        """The text that must not be stored, which includes what a traceback might quote from the environment."""
+        from_environment = {secret for secret in secrets_in(os.environ) if len(secret) >= 8}
+        return from_environment.union(*map(_secrets_of, self.objectives), *map(_secrets_of, self.strategies))
+
+    def objective(self, name: str) -> Objective:
+        return next(objective for objective in self.objectives if objective.name == name)
+
+    def referee(
+        self, run: RunId, limit: ThreadLimit, adoption: Adoption | None = None, record: Iterable[Segment] = ()
+    ) -> Referee:
+        objective = self.objective(run.objective)
+        spec = next(strategy for strategy in self.strategies if strategy.name == run.strategy)
+        return Referee(objective, Proposer(spec, objective, self.settings, run, limit), self.settings, adoption, record)
+
+
+def make_plan(
+    objectives: Sequence[Objective],
+    strategies: Sequence[StrategySpec],
+    seeds: list[int],
+    given: Mapping[str, Any],
+    *,
+    comparison: bool,
+    named: bool = False,
+    manual: bool = False,
+) -> Plan:
+    """`given` holds validated settings. `named` says whether the user chose the objectives' names."""
+    budget, rules, described = Budget(**only(given, BudgetKeywords)), only(given, Rules), []
+    for objective in objectives:
+        own = budget if budget != Budget() or manual or "time" in rules else _default_budget(objective)
+        starts = start_keys(given.get("start"), objective)
+        described.append(
+            describe_objective(
+                objective,
+                stored="out" in given,
+                budgets=[for_comparison(own, objective) if comparison else own],
+                starts=starts or default_keys(objective),
+                starts_are_defaults=not starts,
+                stream=_stream(objective, named, alone=len(objectives) == 1),
+                space_file=given.get("space_file", ""),
+            )
         )
+    follows_workers = not comparison and "parallel" not in rules
+    rules.setdefault("parallel", 1 if comparison else default_parallel(given, objectives))
+    settings = Settings(
+        objectives=described,
+        strategies=[describe_strategy(strategy, stored="out" in given) for strategy in strategies],
+        seeds=seeds,
+        rules=rules,
+        manual=manual,
+        directory=str(Path.cwd()),
+        versions=[versions()],
+        parallel_follows_workers=follows_workers,
+    )
+    return Plan(settings, objectives, strategies, given.get("known", ()))
 
 
-def seed_list(seeds: int | Iterable[int]) -> list[int]:
-    """A count stands for the seeds from 0 up."""
-    if not isinstance(seeds, Iterable) or isinstance(seeds, str):
+def default_strategy(objectives: Sequence[Objective]) -> str:
+    return "tpe" if any(objective.goals.count > 1 for objective in objectives) else "auto"
+
+
+def default_parallel(given: Mapping[str, Any], objectives: Sequence[Objective]) -> int:
+    if "workers" not in given:
+        return given.get("default_parallel", 1)
+    if "gpus" in given and any(objective.max_steps != 1 for objective in objectives):
+        from hpo.executors.gpus import gpu_slots
+
+        # A trial that waits for its turn keeps its GPUs.
+        return given["workers"] if "cluster" in given else min(given["workers"], len(gpu_slots(given["gpus"])))
+    if given["workers"] == 1 or given.get("order") == "arrival":
+        return given["workers"]
+    return min(PENDING_PER_WORKER * given["workers"], LIMITS["parallel"])
+
+
+def for_comparison(budget: Budget, objective: Objective) -> Budget:
+    """Counting trials started would give a strategy that stops trials early less training than its rivals."""
+    return replace(budget, whole=True) if budget.trials and objective.max_steps != 1 else budget
+
+
+def _stream(objective: Objective, named: bool, alone: bool) -> str:
+    """What sets this objective's draws apart from those of others. A lone function's name is no part of its study."""
+    label = objective.name if named else objective.identity or ("" if alone else objective.name)
+    return label and f"{derive_seed(label):08x}"
+
+
+def seed_list(seeds: int | str | Iterable[int]) -> list[int]:
+    """A count stands for the seeds from 0 up. Text may hold seeds and ranges, such as `10-19,25`."""
+    if isinstance(seeds, str):
+        parts = [re.fullmatch(r"(\d+)(?:(?:-|\.\.)(\d+))?", part.strip()) for part in seeds.split(",")]
+        ranges = [range(int(part[1]), int(part[2] or part[1]) + 1) for part in parts if part]
+        if len(ranges) < len(parts) or not all(ranges):
+            raise UsageError(f"Give seeds as a count, or as a range such as 10-19, not {seeds!r}.")
+        if seeds.strip().isdecimal():
+            return seed_list(int(seeds))
+        counted("seeds", sum(map(len, ranges)))
+        return [seed for listed in ranges for seed in listed]
+    if not isinstance(seeds, Iterable):
         return list(range(counted("seeds", seeds)))
     return [whole_number("seed", seed, least=0) for seed in seeds]
+
+
+def mean_training(objective: Objective) -> tuple[float, float]:
+    """The steps and the declared cost of a whole training, on average over the space."""
+    rng = np.random.default_rng(0)
+    configs = [objective.space.sample(rng) for _ in range(256)]
+    steps = [objective.steps(config) for config in configs]
+    return sum(steps) / len(configs), sum(
+        n * objective.cost(config) for n, config in zip(steps, configs, strict=True)
+    ) / len(configs)
 
 
 def _default_budget(objective: Objective) -> Budget:
     if objective.max_steps == 1:
         return Budget(trials=DEFAULT_TRIALS)
-    rng = np.random.default_rng(0)
-    configs = [objective.space.sample(rng) for _ in range(256)]
-    mean = sum(objective.steps(config) * objective.cost(config) for config in configs) / len(configs)
-    return Budget(cost=float(f"{DEFAULT_TRAININGS * mean:.4g}"))
+    return Budget(cost=float(f"{DEFAULT_TRAININGS * mean_training(objective)[1]:.4g}"))
 
 
 @cache
 def versions() -> dict[str, str]:
-    found = {name: version(name) for name in _LIBRARIES}
-    return {
-        "python": platform.python_version(),
-        "platform": f"{platform.system()} {platform.machine()}",
-    } | found
+    found = {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
-def describe_objective(objective: Objective, budgets: list[Budget], starts: list[Key]) -> ObjectiveSettings:
-    notes = getattr(objective, "notes", [])
+def command_arguments(objective: Objective) -> list[str]:
+    """The arguments, if the objective is a program."""
+    return objective.source.arguments if type(objective.source).__module__ == "hpo.integrations.command" else []
+
+
+def script_name() -> str:
+    return Path(getattr(sys.modules["__main__"], "__file__", NOTEBOOK)).name
+
+
+def _secrets_of(part: Objective | StrategySpec) -> set[str]:
+    found = secrets_in({"": part.spec})
+    if isinstance(part, Objective):
+        arguments = command_arguments(part)
+        flags = {flag: value for flag, value in pairwise(arguments) if flag.startswith("-")}
+        found |= secrets_in(part.options) | secrets_in(flags) | secrets_in({"": " ".join(arguments)})
+    return found
+
+
+def describe_objective(objective: Objective, stored: bool, **of_study: Any) -> ObjectiveSettings:
+    """Only a study that is `stored` needs the hashes of its code."""
+    notes, source, secrets = getattr(objective, "notes", []), objective.source, _secrets_of(objective)
+    in_script = getattr(source, "__module__", None) == "__main__" and hasattr(source, "__qualname__")
+    command = tuple(hide(command_arguments(objective), secrets))
     return ObjectiveSettings(
-        objective.name,
-        objective.spec,
-        dict(objective.options),
-        objective.space.describe(),
-        objective.direction,
-        objective.max_steps,
-        objective.metric,
-        dict(objective.other_goals),
-        list(objective.limits),
-        code_hash(objective.source),
-        str(getattr(objective, "fingerprint", "")),
-        [notes] if isinstance(notes, str) else list(map(str, notes)),
-        str(getattr(objective, "test_note", "")),
-        budgets,
-        starts,
+        name=objective.name,
+        spec=hide(objective.spec, secrets),
+        options=hide(dict(objective.options), secrets),
+        space=objective.space.describe(),
+        direction=objective.direction,
+        max_steps=objective.max_steps,
+        metric=objective.metric,
+        other_goals=dict(objective.other_goals),
+        limits=list(objective.limits),
+        code=fingerprint(source) if stored else {},
+        fingerprint=str(getattr(objective, "fingerprint", "")),
+        notes=hide([notes] if isinstance(notes, str) else list(map(str, notes)), secrets),
+        test_note=str(getattr(objective, "test_note", "")),
         score_range=tuple(getattr(objective, "score_range", (None, None))),
         data_id=str(getattr(objective, "data_id", "")),
+        overrides=("direction", "max_steps", "metric") if command else tuple(objective.overrides),
+        command=command,
+        plain_space=_is_plain(objective.space),
+        script=f"{script_name()}:{source.__qualname__}" if in_script else "",
+        **of_study,
     )
 
 
-def describe_strategy(contender: Contender) -> StrategySettings:
-    return StrategySettings(contender.name, contender.spec, code_hash(contender.build))
+def _is_plain(space: Space) -> bool:
+    rebuilt = Space.from_description(space.describe()) if space else space
+    return all(repr(parameter) == repr(rebuilt[name]) for name, parameter in space.items())
 
 
-def make_plan(
-    objectives: Sequence[Objective],
-    contenders: Sequence[Contender],
-    seeds: list[int],
-    rules: Rules,
-    manual: bool = False,
-) -> Plan:
-    unlimited = rules.budget == Budget() and rules.time is None and not manual
-    if rules.target is not None and not (isinstance(rules.target, Real) and math.isfinite(rules.target)):
-        raise UsageError(f"target must be a number, not {rules.target!r}.")
-    if max((o.judge.count for o in objectives), default=1) > 1 and (rules.target is not None or rules.plateau):
-        raise UsageError("target and plateau watch one score, and this study has several goals. Give a budget instead.")
-    settings = Settings(
-        [
-            describe_objective(o, [_default_budget(o) if unlimited else rules.budget], start_keys(rules.start, o))
-            for o in objectives
-        ],
-        [describe_strategy(contender) for contender in contenders],
-        seeds,
-        seconds("time", rules.time),
-        counted("parallel", rules.parallel),
-        counted("threads", rules.threads),
-        seconds("trial_timeout", rules.trial_timeout),
-        None if rules.target is None else float(rules.target),
-        None if rules.plateau is None else whole_number("plateau", rules.plateau),
-        manual,
-        str(Path.cwd()),
-        [versions()],
-    )
-    return Plan(settings, objectives, contenders)
-
-
-def raise_budget(objective: ObjectiveSettings, wanted: Budget) -> ObjectiveSettings:
-    """`objective` with the limits of `wanted` in place of its present ones."""
-    present = objective.budgets[-1]
-    changes = {unit: amount for unit, amount in asdict(wanted).items() if amount is not None}
-    for unit, amount in changes.items():
-        if getattr(present, unit) is None:
-            raise UsageError(f"This study has no limit on {unit} to raise. Its budget is {present}.")
-        if amount < getattr(present, unit):
-            raise UsageError(f"The budget is already {present}. Give the new total, which cannot be lower.")
-    raised = replace(present, **changes)
-    return objective if raised == present else replace(objective, budgets=[*objective.budgets, raised])
-
-
-def extend(plan: Plan, contenders: Sequence[Contender], seeds: int | Iterable[int] | None) -> Plan:
-    """`plan` with more strategies, and with more seeds: these ones, or enough to make this many."""
-    listed = plan.settings.seeds
-    if isinstance(seeds, Iterable):
-        listed = list(dict.fromkeys(listed + seed_list(seeds)))
-    elif seeds is not None:
-        if counted("seeds", seeds) < len(listed):
-            raise UsageError(f"The study already has {len(listed)} seeds. Give the new total, which cannot be lower.")
-        listed = list(dict.fromkeys(listed + seed_list(seeds)))[:seeds]
-    strategies = plan.settings.strategies + [describe_strategy(contender) for contender in contenders]
-    return Plan(
-        replace(plan.settings, strategies=strategies, seeds=listed), plan.objectives, [*plan.contenders, *contenders]
-    )
+def describe_strategy(strategy: StrategySpec, stored: bool = True) -> StrategySettings:
+    code = fingerprint(strategy.build) if stored else {}
+    return StrategySettings(strategy.name, hide(strategy.spec, _secrets_of(strategy)), code)

@@ -1,277 +1,309 @@
 """The rules of one run, as a state machine with no clock, workers or files in it."""
 
-import heapq
 import math
-import traceback
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from copy import copy
+from dataclasses import replace
 from itertools import count
-from pathlib import Path
-from time import perf_counter
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any
 
-import numpy as np
-
-from hpo.contracts import Budget, Problem, Proposal, Result
-from hpo.executors.threads import ThreadLimit
+from hpo.contracts import Proposal, Result
 from hpo.records.ledger import Ledger, Segment, Trial
-from hpo.records.settings import BROKE, RunId
-from hpo.runner.plan import Plan
+from hpo.records.settings import Adoption, Settings
+from hpo.runner.budget import BudgetTracker
+from hpo.runner.domain import FixedDomain, OpenDomain
+from hpo.runner.pending import PendingQueue, Request
+from hpo.runner.proposer import Proposer
+from hpo.runner.stopping import REFUSALS, StoppingRules
 from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
-from searchspaces.randomness import derive_seed, seed_globals
+from searchspaces.objective import Objective
+from searchspaces.open_space import OpenSpace
 from searchspaces.space import Key
 
-PATIENCE = 200
-"""Repeats in a row that end a run. A nearly exhausted space gets more, as new points are rare in it."""
-FIRST_TRIALS = 10
-
-_START = object()
-
-
-class _Request(NamedTuple):
-    """A checked proposal."""
-
-    key: Key
-    last: int
-    tag: Any
-
-
-class _Pending(NamedTuple):
-    due: float
-    trial: int
-    order: int
-    request: _Request
-    segment: Segment | None  # None: it waits for an earlier proposal of the same trial
+SPENT = "budget spent"
+REFUSED = -1
+"""Stands for the number of a trial that the budget could not pay for."""
 
 
 class Referee:
     """Asks a strategy for proposals, grants them steps within the budget, and tells it the results.
 
-    What it asks and tells depends only on the seed and on the results, never on when they arrive.
+    What it asks and tells depends only on the seed and on the results, never on when they arrive, unless the study
+    asks for the order of arrival. When the run is over, `reason` says why.
     """
 
-    def __init__(self, plan: Plan, run: RunId, limit: ThreadLimit) -> None:
-        objective = next(objective for objective in plan.objectives if objective.name == run.objective)
-        contender = next(contender for contender in plan.contenders if contender.name == run.strategy)
-        stored, seed, parallel = plan.settings.objective(run.objective), run.seed, plan.settings.parallel
-        self.objective, self.name, self.parallel, self._limit = objective, contender.name, parallel, limit
-        self._priced = objective.hook("cost") is not None
-        self.ledger = Ledger(objective.space, objective.judge)
-        self.listener: Callable[[Trial], object] | None = None
-        self.budget, *self._raised = stored.budgets
-        self._target, self._plateau, self._improved_at = plan.settings.target, plan.settings.plateau, 0
-        self.steps, self.cost = 0, 0.0  # spent, or granted to pending segments
-        self.repeats, self.seconds, self.reason = 0, 0.0, ""
-        self.running: dict[int, Segment] = {}
-        self.paused: set[int] = set()
-        self._keys: list[Key] = []
-        self._numbers: dict[Key, int] = {}
-        self._pending: list[_Pending] = []
-        # What goes before anything that the strategy says next: starting points, and what the budget refused.
-        self._held = deque(_Request(key, self._whole(key), _START) for key in stored.starts)
-        self.works: bool | None = None
-        """Whether one of the first `FIRST_TRIALS` trials had a score; None until that is known."""
-        self._breakdown, self._contained = "", False
-        self._starts_left = len(stored.starts)
-        self._clock, self._streak, self._closed, self._has_news = 0.0, 0, False, True
-        self._order, self._segments, self._calls = count(), count(), count(derive_seed("globals", seed))
-        rng = np.random.default_rng(derive_seed("strategy", seed))
-        budget = None if self.budget == Budget() else self.budget
-        problem = Problem(
-            objective.space, rng, budget, objective.max_steps, objective.cost, parallel, objective.judge.count
+    def __init__(
+        self,
+        objective: Objective,
+        proposer: Proposer,
+        settings: Settings,
+        adoption: Adoption | None = None,
+        record: Iterable[Segment] = (),
+    ) -> None:
+        """With an `adoption`, the strategy begins from the segments of `record` that it names."""
+        stored = settings.objective(objective.name)
+        self.objective = objective
+        self.proposer = proposer
+        self.budget = BudgetTracker(
+            stored.budgets[min(adoption.budget, len(stored.budgets) - 1) if adoption else 0 :], objective
         )
-        self._strategy = self._call(contender.build, problem)
-        self._contained = len(plan.contenders) > 1
-        if problem.goals > 1 and not getattr(self._strategy, "several_goals", False):
-            raise UsageError(f"{self.name} optimises one goal, and this study has {problem.goals}. Use nsga2 or tpe.")
+        self.ledger = Ledger(objective.space, objective.goals, objective.max_steps)
+        self.queue = PendingQueue(settings.order == "arrival")
+        self.waiting: set[int] = set()
+        """The trials without a checkpoint that the strategy may still continue."""
+        self.listener: Callable[[Trial], object] | None = None
+        self.repeats = 0
+        self.reason = ""
+        self._rules = StoppingRules(settings, self.ledger)
+        self._parallel = settings.parallel
+        space = objective.space
+        self._domain = OpenDomain(space) if isinstance(space, OpenSpace) else FixedDomain(space)
+        self._latest: dict[int, Segment] = {}
+        self._numbers: dict[Key, int] = {}
+        self._unfinished: set[int] = set()
+        self._granted: list[Segment] = []
+        self._trial_numbers = count()
+        self._segment_count = 0
+        self._last_refused: Key | None = None
+        self._held = deque(Request(key, self._whole(key)) for key in stored.starts)
+        """What goes before anything that the strategy says next: starting points, and a trial that may not start."""
+        if adoption:
+            self._take_over(adoption, record)
+        self._renew_strategy()
+        self._fill()
 
-    def advance(self) -> Iterator[Segment]:
-        """Tell each result that is due, and yield each segment newly granted. The caller fills those in.
-
-        When the run is over, `reason` says why.
-        """
-        while not self.reason:
-            if self._has_news:
-                self._has_news = False
-                yield from self._fill()
-            if self._pending:
-                head = self._pending[0]
-                if head.segment and head.segment.end is None:
-                    return
-                heapq.heappop(self._pending)
-                self._clock = head.due
-                if head.segment:
-                    self._settle(head.request, head.segment)
-                else:
-                    yield from self._place(head.request)
-            elif self._raised:
-                self.budget, self._closed = self._raised.pop(0), False
+    def _take_over(self, adoption: Adoption, record: Iterable[Segment]) -> None:
+        adopted = [segment for segment in record if segment.number < adoption.segments]
+        for segment in sorted(adopted, key=lambda segment: (segment.number in adoption.unfinished, segment.order)):
+            if segment.trial not in self._latest:
+                self.budget.started += segment.end != "given"
+            self._latest[segment.trial], self._numbers[segment.key] = segment, segment.trial
+            if segment.end != "given":
+                self.budget.charge(segment.last - segment.first, segment.step_cost, self._whole(segment.key))
+            if segment.number in adoption.unfinished:
+                self.queue.add(Request(segment.key, segment.last), segment)
+                self._granted.append(segment)
             else:
-                self.reason = self._obstacle() or ("budget spent" if self._held else "the strategy is done")
-            self._has_news = True
+                self._account(segment)
+                self.queue.clock = max(self.queue.clock, segment.due)
+        self.waiting.clear()
+        self._numbers |= {key: number for number, key, _ in adoption.retries}
+        self._held = deque(request for request in self._held if request.key not in self._numbers)
+        self._held += [Request(key, last) for _, key, last in adoption.retries]
+        self._trial_numbers = count(max(self._numbers.values(), default=-1) + 1)
+        self._segment_count = adoption.segments
 
-    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        """In a comparison, a strategy that breaks ends its own run and no other."""
-        if self._breakdown:
-            return None
-        self._limit.refresh()
-        seed_globals(next(self._calls))
-        began = perf_counter()
-        try:
-            return method(*arguments)
-        except Exception as error:
-            if not self._contained:
-                raise
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            where = "" if isinstance(error, UsageError) else f" ({Path(place.filename).name}, line {place.lineno})"
-            self._breakdown = f"{BROKE}{type(error).__name__}: {error}{where}"
-            return None
-        finally:
-            self.seconds += perf_counter() - began
+    def _renew_strategy(self) -> None:
+        """Build a fresh strategy, which adopts the results so far."""
+        self._held = deque(request for request in self._held if request.author is None)
+        self._rules.streak = -len(self.ledger.trials)  # a strategy that cannot adopt may well repeat them all
+        self._rules.refusals = self._rules.refusals_ever = 0
+        if self._domain.known:
+            self.proposer.build(self._domain.space, self.budget.limits, self._segment_count)
+        if self.proposer.adopts:
+            for number, trial in sorted(self.ledger.trials.items()):
+                if number not in self.queue.running:
+                    self.proposer.adopt(self._result(trial, len(trial.scores), cost=trial.cost))
+
+    def receive(self, segment: Segment) -> None:
+        """Take a granted segment that has ended."""
+        self.queue.end(segment)
+
+    def advance(self) -> list[Segment]:
+        """Tell each result that is due. Returns the segments that were granted since the last call."""
+        while not self.reason:
+            if self.queue.size:
+                if not (ended := self.queue.pop()):
+                    break
+                self._settle(*ended)
+            elif self.budget.raise_limits():
+                if self._rules.refusals_ever and self.proposer.adopts:  # what it was refused is affordable again
+                    self._renew_strategy()
+                self._rules.refusals = 0
+            else:
+                self.reason = self._obstacle() or (SPENT if self._held else "the strategy is done")
+                self.waiting.clear()
+                self.proposer.close()
+                break
+            self._fill()
+        granted, self._granted = self._granted, []
+        return granted
 
     def _obstacle(self) -> str:
         """Why the strategy cannot be asked now, if it cannot."""
-        size, started = self.objective.space.size, len(self._keys)
-        if stop := self._stop():
+        if stop := self.proposer.breakdown or self._rules.goal_met():
             return stop
-        if self._closed or self._affordable(0) < 1 or (started == self.budget.trials and not self.paused):
-            return "budget spent"
-        if started >= size and not self.paused:
+        if self.budget.spent or self._rules.refusals >= REFUSALS or not (self.budget.may_start or self._unfinished):
+            return SPENT
+        size, tried = self._domain.space.size if self._domain.known else math.inf, len(self._latest)
+        if tried >= size and not self._unfinished:
             return "every configuration has been tried"
-        if self._streak >= PATIENCE + 20 * started / max(size - started, 1):
-            return f"the strategy only repeats itself ({self._streak} times in a row)"
-        return ""
+        return self._rules.stuck(tried, size)
 
-    def _stop(self) -> str:
-        if self._breakdown:
-            return self._breakdown
-        if self._target is not None and self.ledger.to_beat <= self.objective.sign * self._target:
-            return "target reached"
-        if self._plateau and len(self.ledger.trials) - self._improved_at >= self._plateau:
-            return f"no gain in {self._plateau} trials"
-        return ""
-
-    def _affordable(self, step_cost: float) -> float:
-        """How many more steps the budget pays for."""
-        steps = math.inf if self.budget.steps is None else self.budget.steps - self.steps
-        if self.budget.cost is None:
-            return steps
-        left = self.budget.cost - self.cost
-        if left <= self.budget.cost * 1e-12:
-            return 0
-        return min(steps, math.floor(left / step_cost + 1e-9)) if step_cost else steps
-
-    def _fill(self) -> Iterator[Segment]:
+    def _fill(self) -> None:
+        """Place requests until `parallel` are pending. A waiting trial that none of them continues is stopped."""
+        queue, strategy = self.queue, self.proposer.strategy
         for _ in range(len(self._held)):
-            if len(self._pending) < self.parallel and not self._closed and not self._stop():
-                yield from self._place(self._held.popleft())
-        if self._starts_left:
-            return
-        held = len(self._held)
-        while len(self._pending) < self.parallel and len(self._held) == held and not self._obstacle():
-            if (request := self._call(self._ask)) is None:
-                return
-            yield from self._place(request)
+            if queue.size < self._parallel and not self.budget.spent and not self._rules.goal_met():
+                self._place(self._held.popleft())
+        if isinstance(self._domain, OpenDomain) and not self._domain.known:
+            # The first step of a trial reveals the space. Trials of one step may as well all begin together.
+            while queue.size < (self._parallel if self.objective.max_steps == 1 else 1) and not self._obstacle():
+                self._place(Request(self._domain.blank_key(len(self._latest)), 1))
+        elif any(request.author is not strategy for request in (*queue.requests.values(), *self._held)):
+            return  # a strategy adopts all that it did not propose before it is first asked
+        else:
+            held = len(self._held)
+            while queue.size < self._parallel and len(self._held) == held and not self._obstacle():
+                if (request := self.proposer.ask(self._validate)) is None:
+                    break
+                self._place(request)
+        self.waiting.clear()
 
-    def _ask(self) -> _Request | None:
-        if (proposal := self._strategy.ask()) is None:
-            return None
-        try:
-            if not isinstance(proposal, Proposal):
-                raise UsageError(f"ask() must return hpo.Proposal(config) or None, not {proposal!r}.")
-            if proposal.trial is None:
-                space, config = self.objective.space, proposal.config
-                key = space.key(space.settle(config) if isinstance(config, dict) else config)  # type: ignore[arg-type]
-            elif proposal.trial in range(len(self._keys)):
-                key = self._keys[proposal.trial]
-            else:
-                raise UsageError(f"There is no trial {proposal.trial!r} to continue.")
-            steps = None if proposal.steps is None else whole_number("steps", proposal.steps)
-        except UsageError as error:
-            raise UsageError(f"The strategy {self.name} made a bad proposal. {error}") from None
-        whole = self._whole(key)
-        return _Request(key, min(steps or whole, whole), proposal.tag)
+    def _validate(self, proposal: Proposal) -> Request:
+        if proposal.trial is None:
+            key = self._domain.key(proposal.config)  # type: ignore[arg-type]
+        elif isinstance(proposal.trial, Integral) and proposal.trial in self._latest:
+            key = self._latest[proposal.trial].key
+        elif proposal.trial == REFUSED and self._last_refused:
+            key = self._last_refused
+        else:
+            raise UsageError(f"There is no trial {proposal.trial!r} to continue.")
+        last = self._whole(key)
+        if proposal.steps is not None:
+            last = min(whole_number("steps", proposal.steps), last)
+        return Request(key, last, proposal.tag, self.proposer.strategy)
 
     def _whole(self, key: Key) -> int:
         steps = self.objective.max_steps
         return steps if isinstance(steps, int) else self.objective.steps(self.objective.space.config(key))
 
-    def _place(self, request: _Request) -> Iterator[Segment]:
+    def _place(self, request: Request) -> None:
         """Answer a request from the record, grant it steps, or make it wait."""
-        number = self._numbers.get(request.key, len(self._keys))
+        number = self._numbers.get(request.key, -1)
         trial = self.ledger.trials.get(number)
-        if number in self.running:
-            heapq.heappush(self._pending, _Pending(self.running[number].due, number, next(self._order), request, None))
-            return
-        if trial and (trial.ended or trial.steps >= request.last):
+        if number in self.queue.running:
+            self.queue.followers[number].append(request)
+            self.queue.size += 1
+        elif trial and (trial.ended or trial.steps >= request.last):
             self.repeats += 1
-            self._streak += 1
-            self._tell(request, trial, None)
-            return
-        if not trial and number == self.budget.trials:
+            self._rules.streak += 1
+            # A repeat that asks for fewer steps than were trained learns only what those steps showed.
+            self._answer(request, self._result(trial, request.last, repeat=True, tag=request.tag))
+        elif not trial and not self.budget.may_start:
             self._held.append(request)
-            return
-        first = trial.steps if trial else 0
-        step_cost = self.objective.cost(self.objective.space.config(request.key)) if self._priced else 1.0
-        granted = int(min(request.last - first, self._affordable(step_cost)))
-        self._closed |= granted < request.last - first
-        if granted < 1:
-            self._held.append(request)
-            return
-        if not trial:
-            self._numbers[request.key] = number
-            self._keys.append(request.key)
-        self.steps += granted
-        self.cost += granted * step_cost
-        due = self._clock + granted * step_cost
-        segment = Segment(next(self._segments), number, request.key, first, first + granted, step_cost, due)
-        self.running[number] = segment
-        self.paused.discard(number)
-        heapq.heappush(self._pending, _Pending(due, number, next(self._order), request, segment))
-        yield segment
+        else:
+            self._grant(request, number, trial)
 
-    def _settle(self, request: _Request, segment: Segment) -> None:
-        del self.running[segment.trial]
-        if unused := segment.last - segment.first - segment.charged:
-            self.steps -= unused
-            self.cost -= unused * segment.step_cost
-            self._closed = False
+    def _grant(self, request: Request, number: int, trial: Trial | None) -> None:
+        first, step_cost, whole = (
+            trial.steps if trial else 0,
+            self.budget.step_cost(request.key),
+            self._whole(request.key),
+        )
+        steps = int(min(request.last - first, self.budget.affordable(step_cost, whole)))
+        if steps < 1:
+            self._refuse(request, trial)
+            return
+        if number < 0:
+            number = self._numbers[request.key] = next(self._trial_numbers)
+        self.budget.started += not trial
+        self.budget.charge(steps, step_cost, whole)
+        due = self.queue.due(steps * step_cost)
+        segment = Segment(self._segment_count, number, request.key, first, first + steps, step_cost, due)
+        segment.seed = self._latest[number].seed if trial else None
+        self._segment_count += 1
+        self._latest[number] = segment
+        self._rules.refusals = 0
+        self._unfinished.discard(number)
+        self.waiting.discard(number)
+        self.queue.add(request, segment)
+        self._granted.append(segment)
+
+    def _refuse(self, request: Request, trial: Trial | None) -> None:
+        """The strategy is told that what the budget cannot pay for has failed, so it looks for something cheaper."""
+        self._rules.refusals += 1
+        self._rules.refusals_ever += 1
+        if trial:
+            result = replace(
+                self._result(trial, request.last, repeat=True), finished=True, waiting=False, stopped=False
+            )
+        else:
+            config, losses = self._domain.config(request.key, None), (math.inf,) * self.ledger.goals.count
+            self._last_refused = request.key
+            result = Result(REFUSED, config, math.inf, status="failed", repeat=True, goal_losses=losses)
+        if request.author is not None:
+            self._answer(request, replace(result, tag=request.tag))
+
+    def _account(self, segment: Segment) -> bool:
+        """Enter a segment that has ended. Returns whether the space has grown."""
+        if segment.end != "given" and (unused := segment.last - segment.first - segment.charged):
+            self.budget.refund(unused, segment.step_cost)
         to_beat, trial = self.ledger.to_beat, self.ledger.add(segment)
+        self._latest[trial.number] = segment
         if self.ledger.to_beat < to_beat:
-            self._improved_at = len(self.ledger.trials)
-        if self.works is None and (trial.status == "ok" or len(self.ledger.trials) == FIRST_TRIALS):
-            self.works = trial.status == "ok"
+            self._rules.improved_at = len(self.ledger.trials)
+        if trial.ended or trial.finished:
+            self._unfinished.discard(trial.number)
+        else:
+            self._unfinished.add(trial.number)
+            if not segment.checkpointed:
+                self.waiting.add(trial.number)
+        return self._domain.learn(segment)
+
+    def _settle(self, request: Request, segment: Segment) -> None:
+        was_known, grown = self._domain.known, self._account(segment)
+        trial = self.ledger.trials[segment.trial]
+        self._rules.streak = 0
         if self.listener:
             self.listener(copy(trial))
-        if not trial.ended and trial.steps < self.objective.steps(trial.config):
-            self.paused.add(trial.number)
-        self._streak = 0
-        self._tell(request, trial, segment)
+        if grown:
+            self._renew_strategy()
+        elif self._domain.known:
+            cost = segment.charged * segment.step_cost if request.author is self.proposer.strategy else trial.cost
+            self._answer(request, self._result(trial, request.last, cost=cost, tag=request.tag))
+        stops_early = getattr(self.proposer.strategy, "stops_early", False)
+        if not was_known and trial.number in self._unfinished and not stops_early:
+            # The trial that revealed the space has had one step. It gets the rest, as from this strategy.
+            self._place(Request(segment.key, self._whole(segment.key)))
+            self._renew_strategy()
+        for follower in self.queue.followers.pop(segment.trial, ()):
+            self._fill()
+            self.queue.size -= 1
+            self._place(follower)
 
-    def _tell(self, request: _Request, trial: Trial, segment: Segment | None) -> None:
-        # A repeat that asks for fewer steps than were trained learns only what those steps showed.
-        by_step = list(map(self.ledger.goals.penalised, trial.scores[: request.last], trial.step_metrics))
-        losses = tuple([step[0] for step in by_step])
-        best = min(by_step) if trial.status == "ok" else (math.inf,) * self.ledger.goals.count
-        result = Result(
+    def _answer(self, request: Request, result: Result) -> None:
+        if request.author is not None and request.author is self.proposer.strategy:
+            self.proposer.tell(result)
+        elif self.proposer.adopts and not result.repeat:
+            self.proposer.adopt(replace(result, tag=None))
+
+    def _result(self, trial: Trial, steps: int, cost: float = 0.0, repeat: bool = False, tag: Any = None) -> Result:
+        goals, segment = self.ledger.goals, self._latest[trial.number]
+        by_step = list(map(goals.penalised, trial.scores[:steps], trial.step_metrics))
+        if trial.value is None:
+            best = (math.inf,) * goals.count
+        elif self.ledger.scored_by_return and trial.number in self.ledger.returned:
+            best = goals.penalised(trial.value, trial.metrics)
+        else:
+            best = min(by_step)
+        unfinished, waiting = trial.number in self._unfinished, trial.number in self.waiting
+        return Result(
             trial.number,
-            dict(trial.config),
+            self._domain.config(segment.key, trial),
             loss=best[0],
-            losses=losses,
+            losses=tuple([step[0] for step in by_step]),
             status=trial.status,
-            finished=trial.number not in self.paused,
-            repeat=segment is None,
-            cost=segment.charged * segment.step_cost if segment else 0.0,
-            metrics=dict(trial.step_metrics[len(losses) - 1]) if losses else {},
+            finished=not unfinished,
+            repeat=repeat,
+            cost=cost,
+            metrics=dict(trial.step_metrics[len(by_step) - 1]) if by_step else {},
             observation=trial.observation and tuple(trial.observation),
-            tag=None if request.tag is _START else request.tag,
+            tag=tag,
             goal_losses=best,
+            waiting=waiting,
+            stopped=unfinished and not waiting and not segment.checkpointed,
         )
-        if request.tag is not _START:
-            self._call(self._strategy.tell, result)
-            return
-        self._starts_left -= 1
-        if adopt := getattr(self._strategy, "adopt", None):
-            self._call(adopt, result)

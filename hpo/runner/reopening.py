@@ -1,144 +1,155 @@
-"""Getting a stored study's code back, and refusing it if it has changed."""
+"""Getting a stored study's code back, and noticing whether it has changed."""
 
+import inspect
 import json
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
-from dataclasses import replace
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from hpo.contracts import Budget
-from hpo.loading.code import pack, unpack
-from hpo.loading.registry import load_objective, load_strategy
-from hpo.records.settings import ObjectiveSettings, Settings
-from hpo.runner.plan import Plan, describe_objective, describe_strategy, raise_budget, versions
-from hpo.store.database import Store
-from hpo.store.files import replacing
-from searchspaces.errors import UsageError
-from searchspaces.objective import as_objective
+from hpo.integrations.command import Command
+from hpo.loading.fingerprint import bytecode_text, changed_parts, fingerprint, latest_version
+from hpo.loading.registry import StrategySpec, load_strategy, load_with_form
+from hpo.records.secrets import HIDDEN
+from hpo.records.settings import ObjectiveSettings, Settings, StrategySettings
+from hpo.runner.kept_code import kept_code
+from hpo.runner.plan import script_name
+from hpo.store.format_1 import WHOLE_FILE
+from searchspaces.errors import UsageError, unknown
+from searchspaces.objective import Objective, as_objective
+from searchspaces.open_space import OpenSpace
 from searchspaces.space import Space
 
-_CODE = Path("checkpoints", "code.pickle")
+_RUN_AGAIN = "Run the study's script again with resume=True, or call hpo.resume(folder, objective)."
 
 
-def keep_code(plan: Plan, folder: Path) -> None:
-    """Pickle the objectives and strategy classes that have no name to load them by."""
-    objectives = {objective.name: objective for objective in plan.objectives if not objective.spec}
-    contenders = {contender.name: contender for contender in plan.contenders if not contender.spec}
-    if objectives or contenders:
-        try:
-            packed = pack((objectives, contenders))
-        except Exception:  # `resume` can be handed the objective instead
-            packed = pack(({}, contenders))
-        with replacing(folder / _CODE) as draft:
-            draft.touch(0o600)
-            draft.write_bytes(packed)
+@dataclass(frozen=True)
+class Supplied:
+    """What the caller brings to a stored study. Whatever is missing comes from the study."""
+
+    objectives: Sequence[Any] = ()
+    space: Space | None = None
+    strategies: Sequence[StrategySpec] = ()
+    secrets: Mapping[str, Any] = field(default_factory=dict)
+    """The options that were not stored, by name."""
 
 
-@contextmanager
-def reopened(folder: Path, budget: Budget, given: Sequence[Any] = ()) -> Iterator[tuple[Plan, Store]]:
-    """A stored study's plan, with its budget raised, and its store; inside, we are in the study's directory.
+class Reopening:
+    """Finds the objectives and strategies of a stored study, and collects what has changed in them."""
 
-    `given` objectives stand in for those that the study could not keep.
-    """
-    with Store.open(folder.expanduser().absolute(), write=True) as store:
-        directory = store.settings().directory
-        with chdir(directory if Path(directory).is_dir() else "."):
-            try:
-                plan = stored_plan(store, budget, given)
-            except UsageError as error:
-                if not Path(directory).is_dir():
-                    error.add_note(
-                        f"The study began in {directory}, which is gone. Resume from where that folder now is."
-                    )
-                raise
-            yield plan, store
-
-
-def update(store: Store, plan: Plan) -> None:
-    """Store a plan that has grown, and mark the runs that its higher budget wakes."""
-    stored = store.settings()
-    for then, now in zip(stored.objectives, plan.settings.objectives, strict=True):
-        for run in plan.settings.run_ids(now) if then.budgets != now.budgets else []:
-            if (summary := store.summary(run)).complete:
-                store.put_summary(run, replace(summary, reason=""))
-    if store.folder and stored.strategies != plan.settings.strategies:
-        keep_code(plan, store.folder)
-    store.put_settings(plan.settings)
-
-
-def stored_plan(store: Store, budget: Budget, given: Sequence[Any] = (), manual: bool = False) -> Plan:
-    settings, folder = store.settings(), store.folder or Path()
-    if settings.manual != manual:
-        raise UsageError(
-            f"Resume the study in {folder} with {'hpo.Search.resume' if settings.manual else 'hpo.resume'}."
-        )
-    kept: Any = unpack((folder / _CODE).read_bytes()) if (folder / _CODE).exists() else ({}, {})
-    kept_objectives, kept_contenders = kept
-    if given and len(given) != len(settings.objectives):
-        raise UsageError(f"The study has {len(settings.objectives)} objectives, and {len(given)} were given.")
-    objectives, contenders, changes = [], [], []
-    for index, stored in enumerate(settings.objectives):
-        if given and (stored.spec or stored.name in kept_objectives):
-            raise UsageError(f"The study holds the code of {stored.name}, and goes on with that. Give no objective.")
-        if given:
-            warnings.warn(f"Resuming on trust that this is the {stored.name} that the study began with.", stacklevel=1)
-            objective = as_objective(
-                given[index],
-                getattr(given[index], "space", None) or Space.from_description(stored.space),
-                direction=stored.direction,
-                max_steps=stored.max_steps,
-                metric=stored.metric,
-            )
-        elif stored.spec:
-            objective = load_objective(stored.spec, **stored.options)
-        elif stored.name in kept_objectives:
-            objective = kept_objectives[stored.name]
-        else:
+    def __init__(self, folder: Path, settings: Settings, supplied: Supplied) -> None:
+        self.changes: list[str] = []
+        self.outdated: list[str] = []
+        """The names of those that have changed, but of which only the old, pickled code is at hand."""
+        self._supplied = supplied
+        self._kept = kept_code(folder, settings)
+        self._secrets_used: set[str] = set()
+        if supplied.objectives and len(supplied.objectives) != len(settings.objectives):
             raise UsageError(
-                f"The study does not hold the code of {stored.name}. In Python, call hpo.resume(folder, objective)."
+                f"The study has {len(settings.objectives)} objectives, and {len(supplied.objectives)} were given."
             )
+        given = supplied.objectives or [None] * len(settings.objectives)
+        self.objectives = [self._objective(*pair) for pair in zip(settings.objectives, given, strict=True)]
+        self.strategies = [self._strategy(stored) for stored in settings.strategies]
+        for name in supplied.secrets.keys() - self._secrets_used:
+            raise unknown("secret option", name, self._secrets_used)
+
+    def _objective(self, stored: ObjectiveSettings, given: Any) -> Objective:
+        form: dict[str, Any] = {"direction": stored.direction, "max_steps": stored.max_steps, "metric": stored.metric}
+        space = self._supplied.space or self._kept.get(("space", stored.name))
+        pickled = self._kept.get(("objective", stored.name))
+        if isinstance(given, Objective):
+            objective = as_objective(given, self._supplied.space)
+        elif given is None and stored.spec:
+            overrides = {name: form[name] for name in stored.overrides if name in form}
+            if space or "space" in stored.overrides:
+                overrides["space"] = space or _described_space(stored)
+            options = {name: self._revealed(value, name) for name, value in stored.options.items()}
+            objective = load_with_form(self._revealed(stored.spec), options, overrides)
+        else:
+            source = given
+            if source is None and stored.command:
+                names = [flag.lstrip("-") for flag in ["", *stored.command]]
+                source = Command(list(map(self._revealed, stored.command, names)))
+            source = source or _from_script(stored.script) or (pickled and latest_version(pickled))
+            if source is None:
+                raise UsageError(f"The study does not hold the code of {stored.name}. {_RUN_AGAIN}")
+            own = None if source is pickled else getattr(source, "space", None)
+            space = self._supplied.space or (own if given and own is not None else space)
+            objective = as_objective(source, _described_space(stored) if space is None else space, **form)
         objective = replace(objective, name=stored.name, other_goals=stored.other_goals, limits=stored.limits)
-        objectives.append(objective)
-        changes += _changes(stored, describe_objective(objective, stored.budgets, stored.starts))
-    for strategy in settings.strategies:
-        if not strategy.spec and strategy.name not in kept_contenders:
-            raise UsageError(f"Cannot resume: the code of {strategy.name} was in {folder / _CODE}, which is gone.")
-        contenders.append(load_strategy(strategy.spec or kept_contenders[strategy.name], strategy.name))
-        if describe_strategy(contenders[-1]).code != strategy.code:
-            changes.append(f"the file that defines the strategy {strategy.spec or strategy.name}")
-    if changes:
-        raise UsageError(
-            f"Cannot resume, as old and new results would mix. Changed since the study began: {'; '.join(changes)}. "
-            "Undo that, or start a new study."
-        )
-    settings = replace(settings, objectives=[raise_budget(objective, budget) for objective in settings.objectives])
-    return Plan(_with_versions(settings), objectives, contenders)
+        if WHOLE_FILE in stored.code and objective.identity and stored.max_steps == 1:
+            del form["max_steps"]  # a built-in objective may have learnt to train in steps since
+        for name, then in form.items():
+            if (now := getattr(objective, name)) != then:
+                raise UsageError(
+                    f"Cannot resume: the {name} of {stored.name} has changed from {then} to {now}, so old and new "
+                    "results would not be comparable. Undo that, or start a new study."
+                )
+        if (now := str(getattr(objective, "fingerprint", ""))) != stored.fingerprint:
+            self.changes.append(f"the data of {stored.name} (fingerprint {stored.fingerprint[:12]}, now {now[:12]})")
+        self._compare(stored, objective.source, pickled)
+        return objective
+
+    def _strategy(self, stored: StrategySettings) -> StrategySpec:
+        given = next((spec for spec in self._supplied.strategies if spec.name == stored.name), None)
+        pickled = self._kept.get(("strategy", stored.name))
+        if not (spec := given or (stored.spec and load_strategy(self._revealed(stored.spec), stored.name)) or pickled):
+            raise UsageError(f"The study does not hold the code of {stored.name}. Give it in strategies.")
+        self._compare(stored, spec.build, pickled and pickled.build)
+        return spec
+
+    def _compare(self, stored: ObjectiveSettings | StrategySettings, code: Any, pickled: Any) -> None:
+        if WHOLE_FILE in stored.code:
+            changed = _changed_since_format_1(stored, code, pickled)
+        else:
+            changed = changed_parts(stored.code, fingerprint(code, latest=code is pickled))
+        self.changes += [part for part in changed if part not in self.changes]
+        if changed and code is pickled:
+            self.outdated.append(stored.name)
+
+    def _revealed(self, value: Any, name: str = "") -> Any:
+        """A stored value, with the caller's secrets in the places of those that were hidden."""
+        if not isinstance(value, str) or HIDDEN not in value:
+            return value
+        if name in self._supplied.secrets or not re.search(f"=\\s*{HIDDEN}", value):
+            return self._secret(name)
+        return re.sub(rf"(\w[\w-]*)\s*=\s*{HIDDEN}", lambda found: f"{found[1]}={self._secret(found[1])}", value)
+
+    def _secret(self, name: str) -> Any:
+        if name not in self._supplied.secrets:
+            raise UsageError(
+                f"{name} looks like a secret, so it was not stored. Give it again: --set {name}=..., or "
+                f"options={{{name!r}: ...}} in Python."
+            )
+        self._secrets_used.add(name)
+        return self._supplied.secrets[name]
 
 
-def _changes(then: ObjectiveSettings, now: ObjectiveSettings) -> list[str]:
-    changes = [
-        f"the space of {then.name} ({name} was {then.space.get(name)}, and is {now.space.get(name)})"
-        for name in then.space | now.space
-        if json.dumps(then.space.get(name)) != json.dumps(now.space.get(name))
-    ]
-    if not changes and list(then.space) != list(now.space):
-        changes.append(f"the order of the parameters in the space of {then.name}")
-    for name in ("direction", "max_steps", "metric"):
-        if getattr(then, name) != getattr(now, name):
-            changes.append(f"the {name} of {then.name} (from {getattr(then, name)} to {getattr(now, name)})")
-    if then.fingerprint != now.fingerprint:
-        changes.append(f"the data of {then.name} (fingerprint {then.fingerprint[:12]}, now {now.fingerprint[:12]})")
-    if then.code != now.code:
-        changes.append(f"the file that defines the objective {then.spec or then.name}")
-    return changes
+def _from_script(place: str) -> Any:
+    script, _, name = place.rpartition(":")
+    return getattr(sys.modules["__main__"], name, None) if script == script_name() else None
 
 
-def _with_versions(settings: Settings) -> Settings:
-    last = settings.versions[-1]
-    moved = [f"{name} {last[name]} to {now}" for name, now in versions().items() if last.get(name, now) != now]
-    if not moved:
-        return settings
-    warnings.warn(f"Resuming under other versions, which may score differently: {', '.join(moved)}.", stacklevel=1)
-    return replace(settings, versions=[*settings.versions, versions()])
+def _described_space(stored: ObjectiveSettings) -> Space:
+    if not stored.space:
+        return OpenSpace()
+    space = Space.from_description(stored.space)
+    if json.dumps(space.describe()) != json.dumps(stored.space) or not stored.plain_space:
+        raise UsageError(f"The space of {stored.name} holds objects, which the study cannot load. Give it as space.")
+    return space
+
+
+def _changed_since_format_1(stored: ObjectiveSettings | StrategySettings, code: Any, pickled: Any) -> list[str]:
+    """Format 1 has a hash of the bytes of the defining file, and none for a script, whose code it pickled."""
+    code = code.func if isinstance(code, partial) else code
+    if not stored.code[WHOLE_FILE]:
+        differ = inspect.isfunction(code) and inspect.isfunction(pickled)
+        return [stored.name] if differ and bytecode_text(code.__code__) != bytecode_text(pickled.__code__) else []
+    path = Path(getattr(inspect.getmodule(code), "__file__", None) or "")
+    same = path.is_file() and sha256(path.read_bytes()).hexdigest() == stored.code[WHOLE_FILE]
+    return [] if same else [f"the file that defines {stored.spec or stored.name}"]

@@ -21,14 +21,18 @@ class ObjectiveError(RuntimeError):
 class Scheduler:
     """Starts runs in order, each when a worker would otherwise be idle."""
 
-    def __init__(self, settings: Settings, runs: Iterable[RunId], start: Callable[[RunId], Driver], wary: bool) -> None:
-        """If `wary`, an objective that has yet to work stops the study instead of spending its budget."""
+    def __init__(
+        self, settings: Settings, runs: Iterable[RunId], start: Callable[[RunId], Driver], fail_fast: bool
+    ) -> None:
+        """With `fail_fast`, an objective that has yet to work stops the study instead of spending its budget."""
         self.active: list[Driver] = []
         self.waiting = deque(runs)
         self.finished: list[RunId] = []
-        self._settings, self._start, self._in_flight = settings, start, 0
-        self._unproven = {objective.name for objective in settings.objectives} if wary else set()
-        self._wary = wary
+        self._settings = settings
+        self._start = start
+        self._fail_fast = fail_fast
+        self._in_flight = 0
+        self._unproven = {objective.name for objective in settings.objectives} if fail_fast else set()
 
     def run(self, executor: Executor, show: Callable[[Sequence[Driver]], None]) -> None:
         while True:
@@ -37,31 +41,48 @@ class Scheduler:
                 if self.active:
                     raise ObjectiveError.of(self.active[0].id.objective, self.active[0].ledger.trials.values())
                 return
-            show(self.active)
-            for (driver, segment), outcome in executor.collect():
+            finished = executor.collect()
+            for (driver, segment, job), outcome in finished:
                 self._in_flight -= 1
-                if self._wary and outcome.mistake and driver.leads and segment and segment.number == 0:
+                if (
+                    self._fail_fast
+                    and outcome.mistake
+                    and driver.leads
+                    and job.action == "train"
+                    and not segment.number
+                ):
                     raise UsageError(outcome.reason)
-                driver.receive(segment, outcome)
-                if driver.referee.works:
+                driver.receive(segment, job, outcome)
+                if driver.works:
                     self._unproven.discard(driver.id.objective)
+            show(self.active)
+            # A trial that is alive holds memory, or a GPU, so its run goes on before any other.
+            for (driver, _, _), outcome in finished:
+                if outcome.alive and self._in_flight < executor.capacity:
+                    self._submit(driver, executor)
 
-    def _parked(self, driver: Driver) -> bool:
+    def _on_hold(self, driver: Driver) -> bool:
         """A run whose first trials all failed waits until another shows that the objective can work."""
-        return driver.referee.works is False and driver.id.objective in self._unproven
+        return driver.works is False and driver.id.objective in self._unproven
+
+    def _submit(self, driver: Driver, executor: Executor) -> bool:
+        if self._on_hold(driver) or not (work := driver.next_job()):
+            return False
+        executor.submit((driver, *work), work[1])
+        self._in_flight += 1
+        return True
 
     def _dispatch(self, executor: Executor) -> None:
         index = 0
-        while self._in_flight < executor.workers:
+        while self._in_flight < executor.capacity:
             if index == len(self.active):
                 if not self._may_start(executor.workers):
                     return
                 self.active.append(self._start(self.waiting.popleft()))
             driver = self.active[index]
-            if not self._parked(driver) and (work := driver.next_job()):
-                executor.submit((driver, work[0]), work[1])
-                self._in_flight += 1
-            elif driver.over and not self._parked(driver):
+            if self._submit(driver, executor):
+                continue
+            if driver.over and not self._on_hold(driver):
                 self.finished.append(self.active.pop(index).id)
             else:
                 index += 1
@@ -69,10 +90,10 @@ class Scheduler:
     def _may_start(self, workers: int) -> bool:
         if not self.waiting:
             return False
-        parked = sum(map(self._parked, self.active))
+        on_hold = sum(map(self._on_hold, self.active))
         # Every strategy gets one chance to show that the objective works, but not every seed.
-        if parked and self.waiting[0].seed != self._settings.seeds[0]:
+        if on_hold and self.waiting[0].seed != self._settings.seeds[0]:
             return False
         # A run that is limited by time must not share its workers.
-        sharing = len(self.active) - parked
+        sharing = len(self.active) - on_hold
         return not self._settings.time or not sharing or (sharing + 1) * self._settings.parallel <= workers

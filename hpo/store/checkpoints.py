@@ -8,18 +8,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from hpo.records.settings import RunId
 from hpo.store.files import replacing
-from searchspaces.randomness import derive_seed
 
 Mark = tuple[int, int]
-
-
-def folder_name(run: RunId) -> str:
-    """A safe and distinct file name for a run, such as `cnn1d-tpe-0`."""
-    name = "-".join(map(str, run))
-    safe = re.sub(r"[^a-z0-9-]", "_", name.lower())[:80]
-    return name if safe == name else f"{safe}-{derive_seed(*run):08x}"
 
 
 class Checkpoints:

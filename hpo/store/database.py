@@ -1,79 +1,60 @@
-"""A study's SQLite file: one writer, any number of readers, and JSON values only."""
+"""A study's settings and results: one writer, and any number of readers."""
 
-import fcntl
-import json
-import os
-import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, fields
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 from hpo.records.ledger import Segment
 from hpo.records.settings import RunId, Settings, Summary, as_key
-from hpo.store.files import replacing
+from hpo.store.log import LogWriter, read_log, write_log
 from searchspaces.errors import Interruption, UsageError
 
-FORMAT = 1
-NAME = "study.db"
+NAME, LOCK = "study.db", ".lock"
+TABLES = ("leaderboard", "ranks", "scores", "versus", "models")
 PUBLISHED = ["runs.csv", "trials.csv", "pareto.csv", "progress.csv", "report.html"]
-PUBLISHED += [
-    f"{table}.{form}"
-    for table in ("leaderboard", "ranks", "scores", "versus", "models")
-    for form in ("csv", "md", "tex")
-]
+PUBLISHED += [f"{table}.{form}" for table in TABLES for form in ("csv", "md", "tex")]
 
-_SCHEMA = f"""
-PRAGMA user_version = {FORMAT};
-CREATE TABLE settings (body TEXT NOT NULL, checksum INTEGER NOT NULL);
-CREATE TABLE runs (
-    objective TEXT, strategy TEXT, seed INTEGER, body TEXT NOT NULL, checksum INTEGER NOT NULL,
-    PRIMARY KEY (objective, strategy, seed));
-CREATE TABLE segments (
-    objective TEXT, strategy TEXT, seed INTEGER, number INTEGER, body TEXT NOT NULL, checksum INTEGER NOT NULL,
-    PRIMARY KEY (objective, strategy, seed, number));
-"""
-_OF_RUN = "WHERE objective = ? AND strategy = ? AND seed = ?"
-_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_segment_values = attrgetter(*(field.name for field in fields(Segment)))
+_SEGMENT_FIELDS = [field.name for field in fields(Segment)]
+_SCORES, _METRICS = _SEGMENT_FIELDS.index("scores"), _SEGMENT_FIELDS.index("metrics")
+_segment_values = attrgetter(*_SEGMENT_FIELDS)
 
 
 class Store:
-    """Use as a context manager. Each write is its own transaction, so a kill loses nothing that arrived."""
+    """Use as a context manager. It holds the study in memory, and with a `folder` writes each change at once."""
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
+        self._settings: Settings
+        self._summaries: dict[RunId, Summary] = {}
+        self._segments: dict[RunId, dict[int, Segment]] = defaultdict(dict)
+        self._steps_written: dict[tuple[RunId, int], int] = {}
+        self._size: int | None = None
+        self._writer: LogWriter | None = None
         self._closing = ExitStack()
-        self._unsaved: dict[RunId, dict[int, Segment]] = defaultdict(dict)
-        """The segments of a study without a folder, which need not be written out to be read back."""
 
     @classmethod
     def create(cls, folder: Path | None, settings: Settings) -> "Store":
         """A new study in `folder`, or in memory."""
         store = cls(folder)
-        with ExitStack() as on_error, store._explained():
-            on_error.push(store)
-            if folder is None:
-                store._initialise(":memory:", settings)
-            else:
+        store._settings = settings
+        if folder:
+            with ExitStack() as on_error, store._explained():
+                on_error.push(store)
                 check_vacant(folder)
                 folder.mkdir(parents=True, exist_ok=True)
                 store._lock(folder)
                 check_vacant(folder)
-                # The file appears with its settings in it, so a kill leaves a study or nothing.
-                with replacing(folder / NAME) as draft:
-                    store._initialise(draft, settings)
-                    store._connection.close()
-                store._connect(folder, "mode=rw")
-            on_error.pop_all()
+                store.rewrite(settings, {}, {})
+                on_error.pop_all()
         return store
 
     @classmethod
     def open(cls, folder: Path, write: bool) -> "Store":
+        """The study as it is at this moment. One of an older format is converted when it is first written to."""
         store = cls(folder)
         with ExitStack() as on_error, store._explained():
             on_error.push(store)
@@ -81,19 +62,7 @@ class Store:
                 raise UsageError(f"{folder} holds no study: it has no {NAME}. Give the folder that --out named.")
             if write:
                 store._lock(folder)
-            # Reading a write-ahead log needs side files, which a read-only folder cannot take.
-            frozen = not os.access(folder, os.W_OK, effective_ids=True) and not (folder / f"{NAME}-wal").exists()
-            store._connect(folder, "immutable=1" if frozen and not write else "mode=rw")
-            version = store._connection.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT:
-                raise UsageError(
-                    f"{folder / NAME} has format version {version}, and this hpo-arena reads up to {FORMAT}. "
-                    "Upgrade hpo-arena."
-                )
-            if (verdict := store._connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise sqlite3.DatabaseError(verdict)
-            for table in ("settings", "runs", "segments") if write else ():  # never write to a damaged file
-                store._bodies(table)
+            store._load(folder / NAME)
             on_error.pop_all()
         return store
 
@@ -104,100 +73,125 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self._closing.close()
+        with self._closing, self._explained():
+            if self._writer:
+                self._writer.close()
 
     def _lock(self, folder: Path) -> None:
-        handle = os.open(folder, os.O_RDONLY)
-        self._closing.callback(os.close, handle)
+        from filelock import FileLock, Timeout
+
         try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self._closing.enter_context(FileLock(folder / LOCK, blocking=False, thread_local=False))
+        except Timeout:
             raise UsageError(f"Another process is running the study in {folder}. Wait for it, or stop it.") from None
-        self._closing.callback(fcntl.flock, handle, fcntl.LOCK_UN)  # forked children share the handle
 
-    def _initialise(self, path: Path | str, settings: Settings) -> None:
-        self._connection = sqlite3.connect(path, isolation_level=None)
-        self._closing.callback(self._connection.close)
-        self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + _SCHEMA)
-        self.put_settings(settings)
-
-    def _connect(self, folder: Path, mode: str) -> None:
-        uri = f"{(folder / NAME).resolve().as_uri()}?{mode}"
-        self._connection = sqlite3.connect(uri, uri=True, isolation_level=None)
-        self._closing.callback(self._connection.close)
-        self._connection.execute("PRAGMA synchronous = NORMAL")
+    def _load(self, path: Path) -> None:
+        try:
+            entries, self._size = read_log(path)
+            for kind, *entry in entries:
+                if kind == "segment":
+                    run, skipped, segment = RunId(*entry[:3]), entry[3], Segment(*entry[4])
+                    segment.key = as_key(segment.key)
+                    if skipped:
+                        earlier = self._segments[run][segment.number]
+                        segment.scores = earlier.scores[:skipped] + segment.scores
+                        segment.metrics = earlier.metrics[:skipped] + segment.metrics
+                    self._segments[run][segment.number] = segment
+                elif kind == "summary":
+                    self._summaries[RunId(*entry[:3])] = Summary.from_json(entry[3])
+                else:
+                    self._settings = Settings.from_json(entry[0])
+        except UsageError:
+            raise
+        except ValueError as error:
+            raise UsageError(
+                f"Cannot use the study in {self.folder}: {error}. {NAME} is damaged or is not a study, and was left "
+                "as it is. Restore it from a copy."
+            ) from error
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
-            cause, problem = getattr(error, "sqlite_errorname", ""), f"Cannot use the study in {self.folder}: {error}."
-            if isinstance(error, OSError) or any(word in cause for word in ("FULL", "IOERR", "READONLY", "CANTOPEN")):
-                raise Interruption(f"{problem} Check that the disk has room and the folder is writable.") from error
-            if "BUSY" in cause:
-                raise Interruption(f"{problem} Close the program that is editing {NAME}.") from error
-            raise UsageError(
-                f"{problem} {NAME} is damaged or is not a study, and was left as it is. Restore it from a copy."
-            ) from error
+        except OSError as error:
+            raise self._interruption(error) from error
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Reads inside it see one moment of a running study."""
-        self._connection.execute("BEGIN")
+    def _interruption(self, error: OSError) -> Interruption:
+        return Interruption(
+            f"Cannot use the study in {self.folder}: {error}. Check that the disk has room and the folder is writable."
+        )
+
+    def _append(self, entry: list[Any]) -> None:
+        assert self.folder
         try:
-            yield
-        finally:
-            self._connection.rollback()
+            if self._size is None:
+                self.rewrite(self._settings, {}, {})
+            self._writer = self._writer or LogWriter(self.folder / NAME, self._size or 0)
+            self._writer.append(entry)
+        except OSError as error:
+            raise self._interruption(error) from error
 
-    def _put(self, statement: str, *values: Any) -> None:
-        body = _to_json(values[-1])
+    def rewrite(
+        self, settings: Settings, summaries: Mapping[RunId, Summary], segments: Mapping[RunId, list[Segment]]
+    ) -> None:
+        """Replace the settings, and all that is stored of these runs, in one step that a kill cannot divide."""
+        self._settings = settings
+        self._summaries.update(summaries)
+        for run, listed in segments.items():
+            self._segments[run] = {segment.number: segment for segment in listed}
+        if not self.folder:
+            return
+        entries: list[list[Any]] = [["settings", asdict(settings)]]
+        entries += [["summary", *run, asdict(summary)] for run, summary in self._summaries.items()]
+        for run, numbered in self._segments.items():
+            entries += [["segment", *run, 0, _segment_values(segment)] for segment in numbered.values()]
         with self._explained():
-            self._connection.execute(statement, (*values[:-1], body, crc32(body.encode())))
-
-    def _bodies(self, source: str, *values: Any) -> list[bytes]:
-        with self._explained():
-            rows = self._connection.execute(f"SELECT CAST(body AS BLOB), checksum FROM {source}", values).fetchall()
-            if any(crc32(body or b"") != checksum for body, checksum in rows):
-                raise sqlite3.DatabaseError("a row does not match its checksum")
-        return [body for body, _ in rows]
-
-    def _get(self, source: str, *values: Any) -> list[Any]:
-        return json.loads(b"[" + b",".join(self._bodies(source, *values)) + b"]")
+            if self._writer:
+                self._writer.close()
+                self._writer = None
+            self._size = write_log(self.folder / NAME, entries)
+            for suffix in ("-wal", "-shm"):  # the side files of format 1
+                (self.folder / (NAME + suffix)).unlink(missing_ok=True)
 
     def put_settings(self, settings: Settings) -> None:
-        self._put("REPLACE INTO settings (rowid, body, checksum) VALUES (1, ?, ?)", asdict(settings))
+        self._settings = settings
+        if self.folder:
+            self._append(["settings", asdict(settings)])
 
     def settings(self) -> Settings:
-        return Settings.from_json(self._get("settings")[0])
+        return self._settings
 
     def put_summary(self, run: RunId, summary: Summary) -> None:
-        self._put("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", *run, vars(summary))
+        self._summaries[run] = summary
+        if self.folder:
+            self._append(["summary", *run, asdict(summary)])
 
     def summary(self, run: RunId) -> Summary:
-        return next((Summary(**body) for body in self._get(f"runs {_OF_RUN}", *run)), Summary())
+        return self._summaries.get(run) or Summary()
 
     def put_segment(self, run: RunId, segment: Segment) -> None:
-        if self.folder is None:
-            self._unsaved[run][segment.number] = segment
-        else:
-            self._put("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?)", *run, segment.number, _segment_values(segment))
+        """Store a segment or its progress. Only the steps that are new since the last call are written."""
+        self._segments[run][segment.number] = segment
+        if self.folder:
+            values = list(_segment_values(segment))
+            skipped = min(self._steps_written.pop((run, segment.number), 0), len(segment.scores))
+            values[_SCORES], values[_METRICS] = segment.scores[skipped:], segment.metrics[skipped:]
+            self._append(["segment", *run, skipped, values])
+            if segment.end is None:
+                self._steps_written[run, segment.number] = len(segment.scores)
 
     def segments(self, run: RunId) -> list[Segment]:
-        if self.folder is None:
-            return list(self._unsaved[run].values())
-        segments = [Segment(*values) for values in self._get(f"segments {_OF_RUN}", *run)]
-        for segment in segments:
-            segment.key = as_key(segment.key)
-        return segments
+        return list(self._segments[run].values())
 
 
 def check_vacant(folder: Path) -> None:
     """Refuse a folder in which a new study would overwrite something."""
     if (folder / NAME).exists():
-        raise UsageError(f"{folder} already holds a study. Go on with `hpo resume {folder}`, or choose another folder.")
+        raise UsageError(
+            f"{folder} already holds a study. Go on with resume=True or `hpo resume {folder}`, or choose another."
+        )
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Choose a folder for the study.")
-    for name in (*PUBLISHED, "models", "checkpoints"):
+    for name in (*PUBLISHED, "models", "checkpoints", "trials"):
         if (folder / name).exists():
             raise UsageError(f"A study in {folder} would overwrite {folder / name}. Choose another folder.")

@@ -13,6 +13,11 @@ def most_steps(problem: Problem) -> int:
     return parameter.high if isinstance(parameter, Int) else max(parameter.choices)
 
 
+def can_train_all(problem: Problem) -> bool:
+    """Whether the budget buys a whole training of every configuration, so that no trial need be stopped."""
+    return problem.budget is not None and problem.space.size <= problem.expected_trials()
+
+
 def rungs(last: int, factor: float = 3, first: int | None = None) -> list[int]:
     """Steps that rise by `factor` to `last`, none below `first`. By default there are up to four: 2, 6, 17, 52."""
     first = first or max(1, round(last / factor**3))

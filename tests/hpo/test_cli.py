@@ -43,7 +43,7 @@ def test_compare_writes_three_tables_that_agree(hpo):
 def test_the_printed_command_repeats_the_run_on_other_workers(hpo):
     printed = hpo(f"run {TOYS}:Model --set delay=0.001 -s {TOYS}:Greedy --steps 40 --seed 3 --workers 2")
     command = printed.partition("Repeat with: hpo ")[2].splitlines()[0]
-    assert "--parallel 2" in command
+    assert "--parallel 6" in command
     hpo(f"{command} --workers 1")
     assert rows("runs/Model-1/trials.csv") == rows("runs/Model-2/trials.csv")
 
@@ -123,7 +123,7 @@ def test_a_study_file_equals_its_flags_and_a_study_can_grow_to_the_same(hpo, tex
     ("old", "new", "cause"),
     [
         ("trials", "trails", "'trails'. Did you mean 'trials'"),
-        ("seeds = 3", 'seeds = "3"', "'seeds' must be a whole number"),
+        ("seeds = 3", "seeds = 3.5", "'seeds' must be a whole number"),
         ("trials = 6", "trials = 0", "trials must be"),
         ("dimensions", "dimension", "Did you mean 'dimensions'"),
         ('objectives = ["rosenbrock"]', "", "needs the key 'objectives'"),

@@ -47,7 +47,7 @@ def client(tmp_path_factory):
             process.wait()
 
 
-def crews(client):
+def leftovers(client):
     def count(dask_worker):
         return sum(name.startswith("hpo-") for name in dask_worker.plugins) + len(psutil.Process().children())
 
@@ -70,7 +70,7 @@ def test_a_lost_worker_changes_no_result_and_no_file_is_shared(client, tmp_path)
     for table in ("trials.csv", "runs.csv"):
         assert rows(folder / table) == rows(tmp_path / "local" / table)
     assert len(list(folder.glob("models/*/epoch.txt"))) == 2
-    wait_for(lambda: crews(client) == 0)
+    wait_for(lambda: leftovers(client) == 0)
 
 
 def test_data_travels_and_a_trial_that_kills_dask_workers_fails_alone(client, tmp_path):
@@ -89,7 +89,7 @@ def test_a_killed_study_leaves_nothing_on_the_cluster(client, tmp_path):
     client.wait_for_workers(2, timeout=120)
     address = client.scheduler.address
     process = launch("run", f"{TOYS}:Model,delay=600", "-s", "random", "--cluster", address, "--out", tmp_path)
-    wait_for(lambda: (crews(client) or 0) > 2)
+    wait_for(lambda: (leftovers(client) or 0) > 2)
     process.kill()
     process.communicate()
-    wait_for(lambda: crews(client) == 0)
+    wait_for(lambda: leftovers(client) == 0)

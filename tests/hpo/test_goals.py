@@ -102,6 +102,8 @@ def test_halving_stops_trials_early_with_two_goals_and_keeps_both_ends_of_the_fr
     assert run.steps < 0.6 * 6 * 40 and max(trial.steps for trial in run.front) == 6
 
     class Trading:
+        picklable = True
+
         def __init__(self, config, seed):
             self.config = config
 

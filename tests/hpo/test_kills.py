@@ -50,7 +50,6 @@ class Interrupted(Model):
         return super().start(config, seed)
 
 
-@pytest.mark.filterwarnings("ignore:Resuming on trust")
 @pytest.mark.parametrize("strategy", plugins.registered("strategies"))
 def test_every_strategy_resumes_exactly_and_goes_past_a_raised_budget(strategy, tmp_path):
     settings, model = {"strategy": strategy, "parallel": 3, "trials": 24}, Interrupted(7, 19)
@@ -67,6 +66,7 @@ LONG = """
 import os, pathlib, subprocess, time, hpo
 space, max_steps = hpo.Space(x=hpo.Float(0, 1)), 40
 class Long:
+    picklable = True
     def __init__(self, config, seed):
         self.epoch = 0
         pathlib.Path("child").write_text(str(subprocess.Popen(["sleep", "600"]).pid))

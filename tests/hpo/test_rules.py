@@ -67,19 +67,15 @@ def test_the_default_budget_is_trials_for_a_function_and_cost_for_a_trainer():
     assert hpo.optimize(Curve, space, strategy="random", max_steps=7).cost == 20 * 7
 
 
-def test_time_only_cuts_the_same_sequence_short_and_ranks_at_a_common_cost():
+def test_time_only_cuts_the_same_sequence_short():
     def slow(config):
         time.sleep(0.004 * config["n"])
         return bowl(config)
 
     study = hpo.compare(slow, space, strategies=[Greedy, "random"], seeds=2, time=0.1)
-    cost = min(len(run.trials) for run in study.runs)
     for run in study.runs:
         whole = hpo.optimize(bowl, space, strategy=Greedy if run.strategy == "Greedy" else "random", seed=run.seed)
         assert record(run)[0] == record(whole)[0][: len(run.trials)]
-    for row in study.leaderboard:
-        bests = [min(t.value for t in run.trials[:cost]) for run in study.runs if run.strategy == row["strategy"]]
-        assert row["best_mean"] == pytest.approx(np.mean(bests))
 
 
 def test_a_run_out_of_time_keeps_its_cut_trial_and_tests_it():
@@ -325,8 +321,6 @@ def test_a_failed_test_loses_no_model_and_is_tried_again_on_resume(tmp_path):
     assert list(tmp_path.glob("s/models/*/epoch.txt"))
     (tmp_path / "answer").write_text("0.5")
     assert hpo.resume(tmp_path / "s").runs[0].test_value == 0.5
-    with pytest.raises(hpo.UsageError, match="holds the code"):
-        hpo.resume(tmp_path / "s", Model())
 
 
 def test_a_strategy_that_breaks_ends_only_its_own_runs():

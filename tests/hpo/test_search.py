@@ -23,6 +23,8 @@ X, Y = load_iris(return_X_y=True)
 
 def test_ask_and_tell_give_the_same_run_as_optimize_in_any_order_and_across_a_crash(tmp_path):
     class Smooth:
+        picklable = True
+
         def __init__(self, config, seed):
             self.config, self.seed, self.epoch = config, seed, 0
 

@@ -1,20 +1,24 @@
 """Whatever goes wrong with a study's folder gets a clear message and loses nothing."""
 
+import itertools
 import os
 import resource
 import shutil
 import sqlite3
 import tempfile
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 from studies import TOYS, finish, launch, rows, stored_trials
 from toys import Greedy, Model, bowl, record, space
 
 import hpo
+from hpo.executors import host
 from hpo.report.publish import publish
-from hpo.runner import driver
+from hpo.runner import checkpointing
 
 
 @pytest.fixture
@@ -25,7 +29,7 @@ def folder(tmp_path):
 
 def test_a_full_disk_stops_the_study_and_it_resumes_whole(folder, tmp_path):
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000))
 
     printed = finish(launch("resume", folder, "--trials", 400, preexec_fn=limit_file_size), status=2)
     assert "disk has room" in printed and "hpo resume" in printed and "Traceback" not in printed
@@ -55,21 +59,45 @@ def test_a_read_only_study_can_be_read_but_not_resumed(folder):
                 hpo.resume(name, trials=300)
 
 
-def test_a_second_writer_is_refused_and_a_viewer_blocks_nobody(tmp_path):
-    seen, viewers = [], []
+def test_a_second_writer_is_refused_and_a_reader_sees_each_result_and_what_is_pending(tmp_path):
+    seen = []
 
     def spy(config):
-        if not viewers:
-            viewers.append(sqlite3.connect(tmp_path / "study.db", isolation_level=None))
-            viewers[0].execute("BEGIN").execute("SELECT * FROM settings").fetchall()
         with pytest.raises(hpo.UsageError, match="Another process"):
             hpo.resume(tmp_path)
-        seen.append(stored_trials(tmp_path))
+        seen.append((stored_trials(tmp_path), [trial.config for _, trial in hpo.load_study(tmp_path).pending]))
+        time.sleep(0.06)
         return bowl(config)
 
-    hpo.optimize(spy, space, strategy="random", trials=4, out=tmp_path)
-    viewers[0].close()
-    assert seen == [0, 1, 2, 3]
+    run = hpo.optimize(spy, space, strategy="random", trials=4, out=tmp_path)
+    assert seen == [(trial.number, [trial.config]) for trial in run.trials]
+
+
+def test_a_copy_of_the_file_alone_made_at_any_moment_is_a_study_that_resumes(tmp_path):
+    copies = []
+    whole = hpo.optimize(
+        Model(),
+        strategy="halving",
+        steps=60,
+        parallel=2,
+        out=tmp_path / "s",
+        callback=lambda run, trial: copies.append((tmp_path / "s/study.db").read_bytes()),
+    )
+    cuts = np.random.default_rng(0).integers(len(copies[0]), len(copies[-1]), 6)
+    for number, content in enumerate([*(copies[-1][:cut] for cut in cuts), copies[3] + bytes(4096) + b"junk\n"]):
+        (folder := tmp_path / str(number)).mkdir()
+        (folder / "study.db").write_bytes(content)
+        assert stored_trials(folder) > 0
+        assert record(hpo.resume(folder, Model()).runs[0]) == record(whole)
+
+
+def test_a_long_trial_is_stored_in_space_that_grows_with_its_steps_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(host, "perf_counter", itertools.count().__next__)  # so that it reports after every step
+    run = hpo.optimize(
+        lambda c: (yield from range(400)), space, strategy="random", max_steps=400, trials=1, out=tmp_path
+    )
+    assert hpo.load_study(tmp_path).runs[0].best.scores == run.best.scores == list(range(400))
+    assert 400 * 50 < (tmp_path / "study.db").stat().st_size < 400 * 300
 
 
 @pytest.mark.parametrize(
@@ -92,8 +120,7 @@ def test_a_damaged_file_is_named_and_left_as_it_is(folder, damage):
 
 
 def test_a_newer_format_is_refused(folder):
-    with closing(sqlite3.connect(folder / "study.db")) as connection:
-        connection.execute("PRAGMA user_version = 99")
+    (folder / "study.db").write_bytes((folder / "study.db").read_bytes().replace(b"format 2", b"format 99", 1))
     with pytest.raises(hpo.UsageError, match="format version 99"):
         hpo.load_study(folder)
 
@@ -101,9 +128,9 @@ def test_a_newer_format_is_refused(folder):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("hpo.Int(1, 4)", "hpo.Int(1, 5)", "the space of Model .n was .*4.* and is .*5"),
+        ("hpo.Int(1, 4)", "hpo.Int(5, 9)", "the space of Model has changed.* n=. is not in"),
         ('"minimize"', '"maximize"', "the direction of Model"),
-        ("- 0.3", "- 0.4", "the file that defines the objective"),
+        ("- 0.3", "- 0.4", "bowl in model.py"),
     ],
 )
 def test_resuming_after_the_file_changed_says_what_changed(tmp_path, old, new, cause):
@@ -128,15 +155,18 @@ def test_resuming_after_the_data_changed_says_so(tmp_path):
         hpo.resume(tmp_path / "s", trials=3)
 
 
-def test_a_strategy_that_does_not_replay_is_caught_before_anything_is_mixed(tmp_path):
+def test_a_strategy_that_does_not_replay_goes_on_from_the_record_and_the_run_says_so(tmp_path):
     class Unseeded(Greedy):
         def ask(self):
-            return hpo.Proposal({"x": os.urandom(1)[0] / 256, "n": 1 + os.urandom(1)[0] % 4})
+            return hpo.Proposal({"x": int.from_bytes(os.urandom(4)) / 2**32, "n": 1 + len(self.results) % 4})
 
-    before = record(hpo.optimize(bowl, space, strategy=Unseeded, trials=5, out=tmp_path))
-    with pytest.raises(hpo.UsageError, match="no longer proposes trial"):
-        hpo.resume(tmp_path, trials=9)
-    assert record(hpo.load_study(tmp_path).runs[0]) == before
+        adopt = Greedy.tell
+
+    before = hpo.optimize(bowl, space, strategy=Unseeded, trials=5, out=tmp_path)
+    after = hpo.resume(tmp_path, trials=9).runs[0]
+    assert record(after)[0][:5] == record(before)[0]
+    assert [trial.config["n"] for trial in after.trials] == [1, 2, 3, 4, 1, 2, 3, 4, 1]
+    assert "took over after 5 trials" in hpo.load_study(tmp_path).runs[0].notes[0]
 
 
 @pytest.mark.parametrize(("budget", "cause"), [({"trials": 5}, "already 200 trials"), ({"steps": 9}, "no limit on")])
@@ -154,8 +184,8 @@ def test_checkpoints_stay_within_their_room_at_no_cost_to_results(tmp_path, monk
             return super().start(config, seed)
 
     roomy = hpo.optimize(Model(), strategy=Greedy, trials=80)
-    monkeypatch.setattr(driver, "ROOM", 40_000)
-    monkeypatch.setattr(driver, "ROOM_WHEN_OVER", 0)
+    monkeypatch.setattr(checkpointing, "ROOM", 40_000)
+    monkeypatch.setattr(checkpointing, "ROOM_WHEN_OVER", 0)
     assert record(hpo.optimize(Measuring(), strategy=Greedy, trials=80, out=tmp_path)) == record(roomy)
     assert 30_000 < max(used) < 100_000
     assert not list(tmp_path.glob("checkpoints/*/*"))

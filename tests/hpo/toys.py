@@ -18,6 +18,8 @@ def bowl(config):
 class Curve:
     """Noisy from its own generator and from both global ones."""
 
+    picklable = True
+
     def __init__(self, config, seed):
         self.config, self.rng, self.epoch = config, np.random.default_rng(seed), 0
 

@@ -43,7 +43,7 @@ class GaussianProcess:
             bounds = list(zip(self._prior - 4 * self._spread, self._prior + 4 * self._spread, strict=True))
             options = {"maxiter": 12, "ftol": 1e-3}
             self._settings = minimize(
-                self.surprise, self._settings, (y,), "L-BFGS-B", jac=True, bounds=bounds, options=options
+                self.negative_log_posterior, self._settings, (y,), "L-BFGS-B", jac=True, bounds=bounds, options=options
             ).x
         self._whiten = self._factor(self._settings)[0]
         self._weights = self._whiten @ y
@@ -55,7 +55,7 @@ class GaussianProcess:
         covariance = variances[0] * matern + np.tensordot(variances[1:], self._terms, 1) + self._fixed
         return lapack.dtrtri(lapack.dpotrf(covariance, lower=1)[0], lower=1)[0], matern, slope
 
-    def surprise(self, settings: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+    def negative_log_posterior(self, settings: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log posterior of `settings`, and its gradient."""
         lengths, variances = self._unpack(settings)
         whiten, matern, slope = self._factor(settings)

@@ -9,9 +9,9 @@ import numpy as np
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.auto.gaussian_process import GaussianProcess, log_expected_improvement
 from hpo.strategies.auto.geometry import Geometry
-from hpo.strategies.auto.purse import Purse
+from hpo.strategies.auto.spending import Spending
 from hpo.strategies.novelty import Novelty
-from hpo.strategies.rungs import most_steps, rungs
+from hpo.strategies.rungs import can_train_all, most_steps, rungs
 from searchspaces.space import Config
 
 MAX_ROWS = 150
@@ -34,6 +34,10 @@ class _Trial:
     """The step that a pending proposal will take it to, or 0."""
     number: int = -1
     paused: bool = False
+    """Whether it has steps left."""
+    checkpointed: bool = True
+    """Whether it can go on at any time. If not, it can while it is waiting, and after that only from its start."""
+    waiting: bool = False
     curve: tuple[tuple[int, float], ...] = ()
     """The best loss so far at its last few rungs."""
 
@@ -45,32 +49,50 @@ class Auto:
     the highest expected improvement at its last affordable step, and trains it to its next rung only.
     """
 
+    stops_early = True
+
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._space, self._novelty = problem, problem.space, Novelty(problem)
+        self._problem = problem
+        self._space = problem.space
+        self._novelty = Novelty(problem)
+        self._trains_all = can_train_all(problem)
+        self._waiting: list[_Trial] = []
         self._geometry = Geometry(problem.space, problem.rng)
-        self._purse = Purse(problem, self._geometry)
+        self._spending = Spending(problem, self._geometry)
         self._rungs = rungs(most_steps(problem))
         self._trials: list[_Trial] = []
         self._taken: set[bytes] = set()
         self._told = self._tune_at = 0
         self._first_rungs = 0.0
         self._opening = self._opening_points()
+        self._opening_size = len(self._opening)
         if self._space.dimensions:
             self._model = GaussianProcess(self._geometry.groups)
 
     def _opening_points(self) -> list[np.ndarray]:
         """The centre, then a Latin hypercube, or the cheaper points of a larger one."""
         count = min(self._space.dimensions, 10) + (self._space.dimensions < 3)
-        points = self._geometry.latin(count * (CHEAPEST_OF if self._purse.uneven else 1))
-        cheapest = np.argsort(self._purse.prices(points), kind="stable")[:count]
+        points = self._geometry.latin(count * (CHEAPEST_OF if self._spending.uneven else 1))
+        cheapest = np.argsort(self._spending.prices(points), kind="stable")[:count]
         return [*self._geometry.snap(np.full((1, self._space.dimensions), 0.5)), *points[cheapest]]
 
     def ask(self) -> Proposal | None:
+        if self._waiting and self._trains_all:
+            return self._continue(self._waiting.pop())
+        proposal = self._propose()
+        for trial in self._waiting:
+            trial.waiting = False
+        self._waiting.clear()
+        return proposal
+
+    def _propose(self) -> Proposal | None:
         if not self._space.dimensions:
-            return None if self._trials else replace(self._start(self._opening[0]), steps=None)
+            if not self._trials:
+                return replace(self._start(self._opening[0]), steps=None)
+            return replace(self._continue(self._trials[0]), steps=None) if self._trials[0].paused else None
         seen = [trial for trial in self._trials if trial.curve]
         informed = len(seen) > 1 and any(trial.curve[-1][1] < math.inf for trial in seen)
-        opening = self._opening and (len(self._trials) < 3 or self._purse.spent < 1 / 3)
+        opening = self._opening and (len(self._trials) < 3 or self._spending.spent < 1 / 3)
         if not self._closing and (opening or not informed):
             return self._start(self._opening.pop(0) if self._opening else self._geometry.uniform(1)[0])
         return self._choose(seen) if seen else None
@@ -78,28 +100,29 @@ class Auto:
     @property
     def _closing(self) -> bool:
         """Whether no new trial can start, so that only paused ones are left to improve."""
-        return self._purse.last_start_made or len(self._trials) >= self._space.size
+        return self._spending.last_start_made or len(self._trials) >= self._space.size
 
     def _choose(self, seen: list[_Trial]) -> Proposal | None:
         seen, pending = self._sample(seen), [trial for trial in self._trials if trial.goal]
         reached, leaders = self._fit(seen, pending)
         best, closing = reached, self._closing
         rival, rival_merit = None, -math.inf
-        if paused := [trial for trial in seen if trial.paused]:
+        exhausted = len(self._trials) >= self._space.size
+        if paused := [trial for trial in seen if trial.paused and (trial.checkpointed or trial.waiting or exhausted)]:
             done, whole, prices = np.array([(trial.steps, trial.whole, trial.price) for trial in paused]).T
-            left = self._purse.affordable(prices)
+            left = self._spending.affordable(prices)
             mean, deviation = self._model.predict(*self._rows(paused, np.minimum(whole, done + left)))
             best, favourite = min(best, mean.min()), int(mean.argmin())
-            # With little left, finish the favourite: a promise that is never trained counts for nothing.
+            # Finish the best paused trial before the budget ends.
             if left[favourite] <= whole[favourite] and mean[favourite] < reached:
                 return self._continue(paused[favourite])
             merits = self._merit(mean, deviation, best, prices) - np.log(1 - done / whole)  # per step still to pay
             rival, rival_merit = paused[int(merits.argmax())], merits.max()
-            if closing and ((mean - deviation).min() < reached or not self._purse.last_start_made):
+            if closing and ((mean - deviation).min() < reached or not self._spending.last_start_made):
                 return self._continue(rival)
-            if not closing and self._first_rungs > FIRST_RUNG_SHARE * self._purse.cost:
+            if not closing and self._first_rungs > FIRST_RUNG_SHARE * self._spending.cost:
                 return self._continue(rival)
-        if closing and (pending or not self._purse.last_start_made):
+        if closing and (pending or not self._spending.last_start_made):
             return None
         # When closing, the runner holds this start back until the budget is raised.
         points, merits = self._geometry.climb(partial(self._merit_of_new, best), leaders)
@@ -107,12 +130,12 @@ class Auto:
 
     def _merit(self, mean: np.ndarray, deviation: np.ndarray, best: float, prices: np.ndarray) -> np.ndarray:
         """Log expected improvement per unit of cost, with a weight on cost that fades as the budget is spent."""
-        thrift = (1 - self._purse.spent) * self._purse.timed
-        return log_expected_improvement(mean, deviation, best) - thrift * np.log(prices)
+        cost_weight = (1 - self._spending.spent) * self._spending.timed
+        return log_expected_improvement(mean, deviation, best) - cost_weight * np.log(prices)
 
     def _merit_of_new(self, best: float, points: np.ndarray) -> np.ndarray:
-        prices = self._purse.prices(points)
-        steps = np.minimum(self._wholes(points), self._purse.affordable(prices))
+        prices = self._spending.prices(points)
+        steps = np.minimum(self._wholes(points), self._spending.affordable(prices))
         merits = self._merit(*self._model.predict(self._inputs(points, steps)), best, prices)
         return np.where([point.tobytes() in self._taken for point in points], -np.inf, merits)
 
@@ -167,30 +190,38 @@ class Auto:
 
     def _enter(self, config: Config) -> _Trial:
         self._trials.append(_Trial(self._space.encode(config), self._problem.steps(config), self._problem.cost(config)))
-        self._purse.trials += 1
+        self._spending.trials += 1
         return self._trials[-1]
 
     def adopt(self, result: Result) -> None:
         self._novelty.claim(result.config)
-        self.tell(replace(result, tag=self._enter(result.config)))
+        trial = self._enter(result.config)
+        self._taken.add(trial.point.tobytes())
+        self._spending.trials -= not result.cost  # a known result is free
+        if len(self._trials) > self._opening_size:
+            self._opening.clear()
+        self.tell(replace(result, tag=trial))
 
     def _continue(self, trial: _Trial) -> Proposal:
         return Proposal(trial=trial.number, steps=self._grant(trial), tag=trial)
 
     def _grant(self, trial: _Trial) -> int:
         trial.goal, trial.paused = min(trial.whole, next(rung for rung in self._rungs if rung > trial.steps)), False
-        self._purse.steps += trial.goal - trial.steps
-        self._purse.cost += (trial.goal - trial.steps) * trial.price
+        self._spending.steps += trial.goal - trial.steps
+        self._spending.cost += (trial.goal - trial.steps) * trial.price
         return trial.goal
 
     def tell(self, result: Result) -> None:
         trial: _Trial = result.tag
         unused = trial.goal - trial.steps - round(result.cost / trial.price)
-        self._purse.steps -= unused
-        self._purse.cost -= unused * trial.price
+        self._spending.steps -= unused
+        self._spending.cost -= unused * trial.price
         self._told += 1
         trial.number, trial.steps, trial.goal = result.trial, result.steps, 0
         trial.paused = not result.finished and not result.repeat
+        trial.checkpointed, trial.waiting = not (result.waiting or result.stopped), result.waiting
+        if trial.paused and trial.waiting:
+            self._waiting.append(trial)
         if result.loss == math.inf:
             trial.curve = ((trial.whole, math.inf),)
         else:
@@ -198,7 +229,8 @@ class Auto:
                 *(rung for rung in self._rungs if rung < result.steps),
                 trial.whole if result.finished else trial.steps,
             ]
-            trial.curve = tuple((step, min(result.losses[:step], default=result.loss)) for step in steps[-3:])
+            earlier = [(step, min(result.losses[:step])) for step in steps[-3:-1]]
+            trial.curve = (*earlier, (steps[-1], result.loss))
 
 
 def _warp(losses: np.ndarray) -> np.ndarray:

@@ -21,6 +21,8 @@ def bowl(config):
 
 
 class Curve:
+    picklable = True
+
     def __init__(self, config, seed):
         self.config, self.epoch = config, 0
 
@@ -34,8 +36,8 @@ def test_the_models_gradient_is_its_finite_difference():
     y = rng.normal(size=20)
     model.fit(rng.random((20, 5)), rng.integers(8, size=20), y, tune=False)
     settings = model._prior + rng.normal(0, 0.5, len(model._prior))
-    numeric = optimize.approx_fprime(settings, lambda s: model.surprise(s, y)[0], 1e-6)
-    assert model.surprise(settings, y)[1] == pytest.approx(numeric, rel=1e-3, abs=1e-3)
+    numeric = optimize.approx_fprime(settings, lambda s: model.negative_log_posterior(s, y)[0], 1e-6)
+    assert model.negative_log_posterior(settings, y)[1] == pytest.approx(numeric, rel=1e-3, abs=1e-3)
 
 
 def test_the_model_predicts_as_scikit_learn_does():

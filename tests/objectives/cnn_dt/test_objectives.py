@@ -7,7 +7,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from sklearn.tree import DecisionTreeClassifier
 
 import hpo
-from hpo.executors.freezer import Freezer
+from hpo.executors.pickling import Checkpointer
 from objectives.cnn_dt import objective as cnn_dt
 from objectives.cnn_dt.dt_cnn import DtCnn
 from objectives.cnn_dt.objective import CnnDt
@@ -88,10 +88,10 @@ def test_recent_runs_are_prepared_once():
 def test_a_paused_trainer_is_small_and_predicts_the_same_during_another_run(name, config):
     objective = hpo.load_objective(name, data="digits", **({"cnn_epochs": 0} if name == "cnn-dt" else {}))
     objective.prepare(1)
-    trainer, x, freezer = stepped(objective, config)[1], objective.splits.test.x, Freezer(objective)
-    expected, frozen = trainer.predict(x), freezer.try_freeze(trainer)
+    trainer, x, checkpointer = stepped(objective, config)[1], objective.splits.test.x, Checkpointer(objective)
+    expected, frozen = trainer.predict(x), checkpointer.save_checkpoint(trainer)
     objective.prepare(2)
-    np.testing.assert_array_equal(freezer.thaw(frozen).predict(x), expected)
+    np.testing.assert_array_equal(checkpointer.load_checkpoint(frozen).predict(x), expected)
     assert len(frozen) < objective.splits.train.x.nbytes
     with pytest.raises(UsageError, match=r"\(rows, 64\)"):
         trainer.predict(x[:, :2])

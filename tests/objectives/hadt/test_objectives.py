@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier
 
 import hpo
-from hpo.executors.freezer import Freezer
+from hpo.executors.pickling import Checkpointer
 from objectives.hadt.baselines import A3cCnn, A3cFfnn
 from objectives.hadt.objective import Hadt
 from searchspaces.errors import UsageError
@@ -26,8 +26,8 @@ def table(rows=600, features=4, classes=2):
     return x, (x[:, 0] * classes).astype(int)
 
 
-def freezer(objective):
-    return Freezer(as_objective(objective))
+def checkpointer(objective):
+    return Checkpointer(as_objective(objective))
 
 
 def test_the_default_point_has_the_papers_values_and_lies_in_the_space():
@@ -69,7 +69,7 @@ def test_a_paused_training_goes_on_bit_for_bit_and_another_seed_differs(kind, in
     for _ in range(3):
         assert whole.step() == paused.step() and whole.metrics == paused.metrics
         other.step()
-        paused = freezer(objective).thaw(freezer(objective).try_freeze(paused))
+        paused = checkpointer(objective).load_checkpoint(checkpointer(objective).save_checkpoint(paused))
     x = objective.splits.test.x
     assert np.array_equal(whole.predict(x), paused.predict(x))
     assert not np.array_equal(whole.predict(x), other.predict(x))
@@ -80,7 +80,7 @@ def test_a_checkpoint_does_not_grow_with_the_data():
     for rows in (1000, 10_000):
         trainer = (objective := Hadt(data=table(rows))).start({})
         trainer.step()
-        sizes.append(len(freezer(objective).try_freeze(trainer)))
+        sizes.append(len(checkpointer(objective).save_checkpoint(trainer)))
     assert abs(sizes[0] - sizes[1]) < 200
 
 

@@ -1,4 +1,4 @@
-"""Pausing a trainer by pickling it, with the global random state that it trains under."""
+"""Checkpoints of a trainer that declares `picklable = True`, with the global random state that it trains under."""
 
 import io
 import pickle
@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections import defaultdict
 from contextlib import suppress
+from functools import cached_property
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
@@ -16,51 +17,65 @@ from searchspaces.objective import Objective, Trainer
 from searchspaces.randomness import global_state, restore_globals
 
 
-class Freezer:
+class _Pickler(cloudpickle.Pickler):
+    names: dict[int, str]
+
+    def persistent_id(self, value: Any) -> str | None:
+        return self.names.get(id(value))
+
+
+class _Unpickler(pickle.Unpickler):
+    shared: dict[str, Any]
+
+    def persistent_load(self, name: str) -> Any:
+        return self.shared[name]
+
+
+class Checkpointer:
     """A checkpoint holds only references to the objective, and so to the data, and to the objective's code.
 
     A script's or notebook's classes and functions would otherwise be pickled by value, and loading them would
-    rebind them to stale copies of their globals. Build this before any trial starts.
+    rebind them to stale copies of their globals.
     """
 
     def __init__(self, objective: Objective) -> None:
-        pickles = objective.max_steps != 1 or objective.hook("test") or objective.hook("save")
-        self._shared = (_code_of(objective.source) if pickles else {}) | {"objective": objective.source}
-        self._names = {id(value): name for name, value in self._shared.items()}
+        self._source = objective.source
 
-    def try_freeze(self, trainer: Trainer) -> bytes | None:
-        """The checkpoint, or None, with a warning, if the trainer cannot be pickled."""
-        names = self._names
+    @cached_property
+    def _shared(self) -> dict[str, Any]:
+        return _code_of(self._source) | {"objective": self._source}
 
-        class Pickler(cloudpickle.Pickler):
-            def persistent_id(self, value: Any) -> str | None:
-                return None if value is trainer else names.get(id(value))
-
+    def save_checkpoint(self, trainer: Trainer) -> bytes | None:
+        """The checkpoint, or None if the trainer is not picklable."""
+        if not _is_picklable(trainer):
+            return None
+        pickler = _Pickler(buffer := io.BytesIO())
+        pickler.names = {id(value): name for name, value in self._shared.items() if value is not trainer}
         try:
-            Pickler(buffer := io.BytesIO()).dump((trainer, global_state()))
+            pickler.dump((trainer, global_state()))
         except Exception as error:
             warnings.warn(
-                f"{type(trainer).__name__} cannot be pickled ({error}), so it is trained again from its first step "
-                "whenever it is continued or tested. Leave that attribute out with __getstate__.",
+                f"{type(trainer).__name__} declares picklable = True, but cannot be pickled ({error}). It runs "
+                "without checkpoints. Leave that attribute out with __getstate__.",
                 stacklevel=1,
             )
             return None
         return buffer.getvalue()
 
-    def thaw(self, checkpoint: bytes) -> Trainer | None:
-        """The trainer, with the global generators as they were; None if the checkpoint is unreadable."""
-        shared = self._shared
-
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, name: str) -> Any:
-                return shared[name]
-
+    def load_checkpoint(self, checkpoint: bytes) -> Trainer | None:
+        """The trainer, with the global generators as they were; None if the checkpoint cannot be used."""
+        unpickler = _Unpickler(io.BytesIO(checkpoint))
+        unpickler.shared = self._shared
         try:
-            trainer, state = Unpickler(io.BytesIO(checkpoint)).load()
+            trainer, state = unpickler.load()
         except Exception:
             return None
         restore_globals(state)
-        return trainer
+        return trainer if _is_picklable(trainer) else None
+
+
+def _is_picklable(trainer: Trainer) -> bool:
+    return getattr(trainer, "picklable", False) is True
 
 
 def _code_of(source: Any) -> dict[str, Any]:

@@ -10,12 +10,20 @@ from hpo.strategies.auto.geometry import Geometry
 SAMPLES = 200
 
 
-class Purse:
+def _mean_steps(problem: Problem) -> float:
+    rng = np.random.default_rng(0)
+    return float(np.mean([problem.steps(problem.space.sample(rng)) for _ in range(SAMPLES)]))
+
+
+class Spending:
     """Once the first budget is spent, being asked again means that it was raised: no end is then in sight."""
 
     def __init__(self, problem: Problem, geometry: Geometry) -> None:
-        self._budget, self._geometry = problem.budget or Budget(), geometry
-        self.trials, self.steps, self.cost = 0, 0, 0.0
+        self._budget = problem.budget or Budget()
+        self._geometry = geometry
+        self.trials = 0
+        self.steps = 0
+        self.cost = 0.0
         self.timed = problem.budget is None or problem.budget.cost is not None
         """Whether what is scarce is cost, so that cheap configurations are worth preferring."""
         # Calling `cost` on every candidate would be slow, so its logarithm is fitted once, axis by axis.
@@ -23,6 +31,9 @@ class Purse:
         configs = [problem.space.decode(point) for point in points]
         costs = np.array([problem.cost(config) for config in configs])
         self._training = float(np.mean(costs * [problem.steps(config) for config in configs]))
+        if self._budget.whole and self._budget.trials:
+            steps = round(self._budget.trials * _mean_steps(problem))
+            self._budget = Budget(steps=min(steps, self._budget.steps or steps), cost=self._budget.cost)
         self.uneven = bool(costs.min() < costs.max())
         self._mean = np.log(costs).mean()
         self._fit = np.linalg.lstsq(self._basis(points), np.log(costs) - self._mean, rcond=1e-8)[0]

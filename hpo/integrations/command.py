@@ -1,0 +1,159 @@
+"""Any program as an objective."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from searchspaces.errors import UsageError
+from searchspaces.loops import RunningTrial
+from searchspaces.objective import Objective
+from searchspaces.space import Config, plain
+
+GRACE_SECONDS = 5
+"""How long a stopped program has between SIGTERM and SIGKILL."""
+
+_OF_TRIAL = ("trial.number", "trial.seed", "trial.folder")
+_PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::([^{}]*))?\}")
+_METRIC = re.compile(
+    r"([\w./@-]+) ?= ?([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))(?![\w/]|[.,]\d)", re.IGNORECASE
+)
+
+
+class Command:
+    """A program that is run once for each trial. No shell is involved.
+
+    Each line that it prints to standard output with `metric=0.93` in it, or as a JSON object with that key, is a step.
+
+    Args:
+        arguments: The program and its arguments. `{name}` stands for a parameter's value, and `{trial.seed}`,
+            `{trial.number}` and `{trial.folder}` for those of the trial. An argument with an inactive parameter is
+            left out, together with the flag before it. Any other braces stay as they are.
+
+    Example:
+        hpo.optimize(hpo.Command(["python", "train.py", "--lr={lr}"]), space, metric="accuracy", max_steps=30)
+    """
+
+    def __init__(self, arguments: Sequence[str | os.PathLike[str]]) -> None:
+        if isinstance(arguments, str) or not arguments:
+            raise UsageError(
+                'Give a command as a list, such as ["python", "train.py", "--lr={lr}"]. No shell reads it.'
+            )
+        self.arguments = [str(argument) for argument in arguments]
+        scripts = [word for word in self.arguments[1:3] if re.fullmatch(r"[^-{\s][^{\s]*\.[A-Za-z]+", word)]
+        self.name = Path([*scripts, self.arguments[0]][0]).stem
+
+    def check_form(self, objective: Objective) -> None:
+        if not objective.metric:
+            raise UsageError("Name the metric that the program prints, such as metric='accuracy' or --metric accuracy.")
+        used = {name for argument in self.arguments for name, _ in _PLACEHOLDER.findall(argument)}
+        for name in objective.space:
+            if name not in used and objective.space[name].dimensions:
+                others = ", ".join(f"{{{other}}}" for other in sorted(used - objective.space.keys() - {*_OF_TRIAL}))
+                hint = f" It has {others}, which the space lacks." if others else ""
+                raise UsageError(f"The command has no {{{name}}}, so that parameter would have no effect.{hint}")
+
+    def __call__(self, config: Config, trial: RunningTrial) -> None:
+        arguments, metric = self._filled(config, trial), trial.objective.metric
+        try:
+            process = psutil.Popen(
+                arguments,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                errors="replace",
+                env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            )
+        except OSError as error:
+            raise UsageError(f"Cannot run {arguments[0]}: {error.strerror}.") from None
+        last_errors: deque[str] = deque(maxlen=30)
+        listener = threading.Thread(target=last_errors.extend, args=(_echoed(process.stderr),), daemon=True)
+        listener.start()
+        trial.on_pause = partial(_suspend, process)
+        steps, others = 0, set[str]()
+        try:
+            for line in _echoed(process.stdout):
+                others.update(metrics := _metrics_in(line))
+                if metric in metrics:
+                    steps += 1
+                    trial.report(metrics)
+            status = process.wait()
+        finally:
+            trial.on_pause = None
+            _end(process)
+            listener.join(1)
+        if status:
+            cause = f"\n{''.join(last_errors).rstrip()}" if last_errors else ""
+            raise RuntimeError(f"{self.name} exited with status {status}.{cause}")
+        if not steps:
+            hint = f" It printed: {', '.join(sorted(others))}." if others else ""
+            raise UsageError(f"{self.name} printed no line with {metric}=NUMBER to its standard output.{hint}")
+
+    def _filled(self, config: Config, trial: RunningTrial) -> list[str]:
+        def fill(placeholder: re.Match[str]) -> str:
+            name, form = placeholder[1], placeholder[2] or ""
+            if name in _OF_TRIAL:
+                return str(getattr(trial, name.removeprefix("trial.")))
+            if name not in config:
+                return placeholder[0]
+            value = config[name]
+            return json.dumps(plain(value)) if isinstance(value, list | tuple | dict) else format(value, form)
+
+        inactive, filled, follows_flag = trial.objective.space.keys() - config.keys(), list[str](), False
+        for argument in self.arguments:
+            if not any(name in inactive for name, _ in _PLACEHOLDER.findall(argument)):
+                filled.append(_PLACEHOLDER.sub(fill, argument))
+            elif follows_flag and _PLACEHOLDER.fullmatch(argument):
+                filled.pop()
+            follows_flag = bool(re.fullmatch(r"--?[\w-]+", argument))
+        return filled
+
+
+def _echoed(lines: Iterable[str]) -> Iterator[str]:
+    for line in lines:
+        sys.stdout.write(line)
+        yield line
+
+
+def _metrics_in(line: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(found := json.loads(line), dict):
+            return found
+    return {name: float(number) for name, number in _METRIC.findall(line)}
+
+
+def _family(process: psutil.Process) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def _suspend(process: psutil.Process, paused: bool) -> None:
+    """A program does not wait for a decision by itself, so it is frozen until there is one."""
+    for member in _family(process):
+        with suppress(psutil.Error):
+            member.suspend() if paused else member.resume()
+
+
+def _end(process: psutil.Popen) -> None:
+    family = _family(process) if process.poll() is None else []
+    for member in family:
+        with suppress(psutil.Error):
+            member.terminate()
+    with suppress(psutil.TimeoutExpired):
+        process.wait(GRACE_SECONDS)
+    for member in family:
+        with suppress(psutil.Error):
+            member.kill()
+    process.wait()
+    process.stdout.close()

@@ -1,0 +1,316 @@
+"""Hashes of the user's own code that an objective or a strategy reaches, blind to comments and layout.
+
+Code in a file is read as syntax: a definition, the statements that give values to the names that it uses, and the
+user's modules that those import. So a script may change its budget or what it prints. A notebook has no file, so
+there the live functions and plain values are followed instead.
+"""
+
+import ast
+import inspect
+import sys
+import sysconfig
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dis import get_instructions
+from functools import lru_cache, partial
+from hashlib import sha256
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+NOTEBOOK = "the notebook"
+_SCRIPT_SUFFIXES = {".sh", ".bash", ".r", ".jl", ".js", ".rb", ".pl", ".lua", ".m", ".ps1", ".bat"}
+_NOT_OWN = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+_NOT_OWN += [Path(__file__).resolve().parents[2] / package for package in ("hpo", "searchspaces", "objectives")]
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+
+
+def is_own_file(path: Path) -> bool:
+    """Whether no package manager installed this file."""
+    return not {"site-packages", "dist-packages"} & set(path.parts) and not any(map(path.is_relative_to, _NOT_OWN))
+
+
+def fingerprint(code: Any, latest: bool = False) -> dict[str, str]:
+    """A hash for each definition or variable, under a name such as `loss in tune.py`.
+
+    With `latest`, a notebook's definition stands for the one that now has its name.
+    """
+    walk = _Walk(latest)
+    walk.follow_value(code)
+    return {name: sha256("\n".join(sorted(texts)).encode()).hexdigest()[:16] for name, texts in walk.texts.items()}
+
+
+def changed_parts(then: dict[str, str], now: dict[str, str]) -> list[str]:
+    """A part that is new or gone shows as a change in the part that uses it."""
+    if then and now and not then.keys() & now.keys():
+        return [f"{next(iter(then))}, in place of which there is {next(iter(now))}"]
+    return [name for name in then if now.get(name, then[name]) != then[name]]
+
+
+def latest_version(code: Any) -> Any:
+    """The function or class of the running script or notebook that has the name of `code`, or else `code`."""
+    found: Any = sys.modules["__main__"] if getattr(code, "__module__", None) == "__main__" else None
+    for name in getattr(code, "__qualname__", "?").split("."):
+        found = getattr(found, name, None)
+    return found if type(found) is type(code) else code
+
+
+def bytecode_text(code: CodeType) -> str:
+    constants = [
+        bytecode_text(part)
+        if isinstance(part, CodeType)
+        else sorted(map(repr, part))
+        if type(part) is frozenset
+        else part
+        for part in code.co_consts
+    ]
+    return repr((code.co_code, code.co_names, constants))
+
+
+class _Walk:
+    def __init__(self, latest: bool) -> None:
+        self.texts: dict[str, set[str]] = defaultdict(set)
+        self._latest = latest
+        self._seen: dict[object, object] = {}  # it holds what it has seen, so that no id is used twice
+
+    def _is_new(self, thing: object) -> bool:
+        key = thing if isinstance(thing, Path) else id(thing)
+        new = key not in self._seen
+        self._seen[key] = thing
+        return new
+
+    def follow_value(self, value: Any, depth: int = 0) -> None:
+        if not self._is_new(value) or depth > 3:
+            return
+        held: Sequence[Any] = []
+        if isinstance(value, FunctionType):
+            self._follow_function(value)
+            held = [cell.cell_contents for cell in value.__closure__ or () if "empty" not in repr(cell)]
+        elif isinstance(value, type):
+            for base in value.__mro__:
+                self._follow_class(base)
+        elif isinstance(value, ModuleType):
+            self._follow_file(_own_path(getattr(value, "__file__", None)))
+        elif isinstance(value, partial):
+            held = [value.func, *value.args, *value.keywords.values()]
+        elif inspect.ismethod(value):
+            held = [value.__func__, value.__self__]
+        elif callable(value) or type(value).__module__ == "__main__" or _file_of(type(value)):
+            held = [type(value), *getattr(value, "__dict__", {}).values()]
+            if type(value).__module__ == "hpo.integrations.command":
+                self._follow_command(value.arguments)
+        for part in held:
+            self.follow_value(part, depth + (not isinstance(part, type | FunctionType)))
+
+    def _follow_command(self, arguments: list[str]) -> None:
+        for before, argument in zip(["", *arguments], arguments, strict=False):
+            with suppress(OSError, ValueError):  # most arguments are not files
+                path = Path(argument)
+                if before == "-m":
+                    self._follow_file(_module_file(argument, [Path.cwd()]), as_script=True)
+                elif path.suffix == ".py":
+                    self._follow_file(_own_path(argument), as_script=True)
+                elif path.suffix.lower() in _SCRIPT_SUFFIXES:
+                    lines = [line.split() for line in path.read_text(errors="replace").splitlines()]
+                    self.texts[path.name].add(repr([words for words in lines if words and words[0][0] != "#"]))
+
+    def _follow_class(self, kind: type) -> None:
+        if path := _file_of(kind):
+            self._follow_definition(path, kind.__qualname__)
+        elif kind.__module__ == "__main__":
+            for name, member in vars(latest_version(kind) if self._latest else kind).items():
+                self._follow_live(
+                    f"{kind.__name__}.{name}", getattr(member, "__func__", getattr(member, "fget", member))
+                )
+
+    def _follow_function(self, function: FunctionType) -> None:
+        code = function.__code__
+        if path := _own_path(code.co_filename):
+            self._follow_definition(path, code.co_qualname)
+        elif function.__module__ == "__main__" and "__file__" not in function.__globals__:
+            function = latest_version(function) if self._latest else function
+            name = f"{function.__qualname__} in {NOTEBOOK}"
+            try:
+                self.texts[name].add(ast.unparse(_bare(ast.parse(textwrap.dedent(inspect.getsource(function))))))
+            except (OSError, SyntaxError):
+                self.texts[name].add(bytecode_text(function.__code__))
+            for used in _global_names(function.__code__) & function.__globals__.keys():
+                self._follow_live(used, function.__globals__[used])
+
+    def _follow_live(self, name: str, value: Any) -> None:
+        if not _is_constant(value):
+            self.follow_value(value)
+        elif not name.endswith("__"):
+            self.texts[f"{name} in {NOTEBOOK}"].add(repr(value))
+
+    def _follow_definition(self, path: Path, qualified_name: str) -> None:
+        candidates: list[list[ast.AST]] = [[tree]] if (tree := _syntax_of(path)) else []
+        for name in qualified_name.replace(".<locals>", "").split("."):
+            candidates = [
+                [*scopes, node]
+                for scopes in candidates
+                for node in _within(scopes[-1])
+                if isinstance(node, _DEFINITIONS) and getattr(node, "name", "<lambda>") == name
+            ]
+        for *scopes, node in candidates:
+            self._follow_node(path, qualified_name.rpartition(".")[2], node, scopes)
+
+    def _follow_node(self, path: Path, name: str, node: ast.AST, scopes: list[ast.AST]) -> None:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            self._follow_import(path, node, name)
+        elif self._is_new(node):
+            self.texts[f"{name} in {path.name}"].add(ast.unparse(node))
+            for inner in ast.walk(node):
+                if isinstance(inner, ast.Import | ast.ImportFrom):
+                    self._follow_import(path, inner, None)
+            for used in sorted(_free_names(node) - {"space"}):
+                self._follow_name(path, used, scopes)
+
+    def _follow_name(self, path: Path, name: str, scopes: list[ast.AST]) -> None:
+        for depth in range(len(scopes), 0, -1):
+            bindings = _bindings(scopes[depth - 1])
+            if statements := bindings.get(name) or bindings.get("*"):
+                for statement in statements:
+                    self._follow_node(path, name, statement, scopes[:depth])
+                return
+
+    def _follow_import(self, path: Path, node: ast.Import | ast.ImportFrom, wanted: str | None) -> None:
+        level = getattr(node, "level", 0)
+        folders = [path.parents[level - 1]] if level else [path.parent, *map(Path, sys.path)]
+        for alias in node.names:
+            if wanted not in (None, alias.asname or alias.name.partition(".")[0]) and alias.name != "*":
+                continue
+            package = getattr(node, "module", None) or ""
+            if module := _module_file(f"{package}.{alias.name}".lstrip("."), folders, relative=bool(level)):
+                self._follow_file(module)
+            elif isinstance(node, ast.ImportFrom):
+                parent = _module_file(package, folders, relative=bool(level))
+                name = str(wanted) if alias.name == "*" else alias.name
+                if parent and self._is_new(parent / name) and (tree := _syntax_of(parent)):
+                    self._follow_name(parent, name, [tree])
+
+    def _follow_file(self, path: Path | None, as_script: bool = False) -> None:
+        if path and self._is_new(path) and (tree := _syntax_of(path)):
+            for statement in tree.body:
+                if isinstance(statement, ast.Import | ast.ImportFrom):
+                    self._follow_import(path, statement, None)
+                elif as_script or not (isinstance(statement, ast.If) and "__name__" in _free_names(statement.test)):
+                    name = getattr(statement, "name", None) or min(_names_set_by(statement), default="the code")
+                    self._follow_node(path, name, statement, [tree])
+
+
+def _own_path(name: str | None) -> Path | None:
+    with suppress(OSError):
+        if name and name.endswith(".py") and (path := Path(name).resolve()).is_file() and is_own_file(path):
+            return path
+    return None
+
+
+def _file_of(kind: type) -> Path | None:
+    """A class that was unpickled has left its script's `__main__`, but its methods know their file."""
+    files = [member.__code__.co_filename for member in vars(kind).values() if isinstance(member, FunctionType)]
+    files.append(getattr(sys.modules.get(kind.__module__), "__file__", ""))
+    return next(filter(None, map(_own_path, files)), None)
+
+
+def _module_file(name: str, folders: list[Path], relative: bool = False) -> Path | None:
+    if not relative and name in sys.modules:
+        return _own_path(getattr(sys.modules[name], "__file__", None))
+    places = [folder.joinpath(*name.split(".")) for folder in folders]
+    files = [file for place in places for file in (f"{place}.py", f"{place}/__init__.py")]
+    return next(filter(None, map(_own_path, files)), None)
+
+
+def _syntax_of(path: Path) -> ast.Module | None:
+    with suppress(OSError, SyntaxError, ValueError):
+        return _parse(path.read_bytes())
+    return None
+
+
+@lru_cache(256)
+def _parse(text: bytes) -> ast.Module:
+    return _bare(ast.parse(text))
+
+
+def _bare(tree: ast.Module) -> ast.Module:
+    """Without docstrings, and without the space, whose changes are judged by themselves."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [
+                statement
+                for statement in node.body
+                if not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+                and not (isinstance(statement, ast.Assign) and _names_set_by(statement) == {"space"})
+            ]
+    return tree
+
+
+def _within(scope: ast.AST) -> Iterator[ast.AST]:
+    """The nodes of a scope, without the insides of its definitions."""
+    for node in ast.iter_child_nodes(scope):
+        yield node
+        if not isinstance(node, _DEFINITIONS):
+            yield from _within(node)
+
+
+@lru_cache(256)
+def _bindings(scope: ast.AST) -> dict[str, list[ast.stmt]]:
+    """For each name, the statements of this scope that define or change it."""
+    bindings = defaultdict(list)
+    for node in _within(scope):
+        if isinstance(node, ast.stmt) and (isinstance(node, _DEFINITIONS) or not hasattr(node, "body")):
+            for name in _names_set_by(node):
+                bindings[name].append(node)
+    return dict(bindings)
+
+
+def _names_set_by(statement: ast.stmt) -> set[str]:
+    """`a = 1`, `a["x"] = 1` and `a.update(x=1)` all set `a`."""
+    if isinstance(statement, _DEFINITIONS):
+        return {getattr(statement, "name", "")}
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
+    targets: list[Any] = [node for node in _within(statement) if isinstance(getattr(node, "ctx", None), ast.Store)]
+    if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
+        targets += [call.func] if getattr(call.func, "attr", "") in ("update", "append", "extend", "pop") else []
+    names = set()
+    for target in targets:
+        while isinstance(target, ast.Attribute | ast.Subscript):
+            target = target.value
+        if isinstance(target, ast.Name):
+            names.add(target.id)
+    return names
+
+
+def _free_names(node: ast.AST) -> set[str]:
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Load) else set()
+    used = set().union(*map(_free_names, ast.iter_child_nodes(node)))
+    if isinstance(node, _FUNCTIONS):
+        inner = list(_within(node))
+        local = {part.arg for part in inner if isinstance(part, ast.arg)}
+        local |= {part.id for part in inner if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
+        local -= {name for part in inner if isinstance(part, ast.Global | ast.Nonlocal) for name in part.names}
+        used = used - local | _free_names(node.args)
+    return used
+
+
+def _global_names(code: CodeType) -> set[str]:
+    """The globals that `code` reads and does not set, since one that it sets is state rather than a constant."""
+    names: dict[str, set[str]] = defaultdict(set)
+    for instruction in get_instructions(code):
+        if instruction.opname.endswith("_GLOBAL"):
+            names[instruction.opname].add(instruction.argval)
+    nested = [_global_names(part) for part in code.co_consts if isinstance(part, CodeType)]
+    return names["LOAD_GLOBAL"].union(*nested) - names["STORE_GLOBAL"]
+
+
+def _is_constant(value: Any) -> bool:
+    if type(value) is dict:
+        return bool(value) and all(map(_is_constant, value.items()))
+    if type(value) is tuple:
+        return all(map(_is_constant, value))
+    return value is None or type(value) in (bool, int, float, str)

@@ -1,0 +1,121 @@
+"""The user's own training loop, run once from start to end, and the `trial` that it reports to."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from contextvars import copy_context
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from greenlet import getcurrent, greenlet
+
+from searchspaces.checks import whole_number
+from searchspaces.space import Config, plain
+
+if TYPE_CHECKING:
+    from searchspaces.objective import Objective
+
+
+class Stopped(BaseException):
+    """Raised by `trial.report` when the trial should end. Raise it yourself to give a trial up.
+
+    Like `KeyboardInterrupt`, it passes through `except Exception`.
+    """
+
+
+class RunningTrial:
+    """What an objective with a second parameter called `trial` receives.
+
+    Attributes:
+        number: The trial's number in its run.
+        seed: A seed that depends on the run's seed and on the configuration.
+        stopped: Whether the search has decided to end this trial.
+    """
+
+    def __init__(self, objective: "Objective", number: int, seed: int, folder: Callable[[], Path]) -> None:
+        self.objective = objective
+        self.number = number
+        self.seed = seed
+        self.stopped = False
+        self.notes: dict[str, Any] = {}
+        self.suggested: dict[str, dict[str, Any]] = {}
+        """For an objective without a space: each parameter that it has asked for. See `searchspaces.open_space`."""
+        self.on_pause: Callable[[bool], None] | None = None
+        """Called with True when the trial must wait for a decision, and with False when the wait is over."""
+        self.uses_folder = False
+        self._folder = folder
+
+    @property
+    def folder(self) -> Path:
+        """A folder of this trial's own. It is the same folder if the trial is started again after a kill."""
+        folder = self._folder()
+        folder.mkdir(parents=True, exist_ok=True)
+        self.uses_folder = True
+        return folder
+
+    def report(self, score: float | Mapping[str, float], step: int | None = None) -> None:
+        """Finish one step, and return if training should go on.
+
+        Args:
+            score: The validation score, or a mapping of metrics that holds it.
+            step: The step's number, counted from 1. Only a loop that goes on from its own checkpoint needs it.
+
+        Raises:
+            Stopped: If the trial should end here.
+        """
+        if not self.stopped:
+            if (runner := getcurrent().parent) is None:
+                raise RuntimeError("Call trial.report in the thread that runs the objective, while the trial runs.")
+            runner.switch(score, None if step is None else whole_number("step", step))
+        if self.stopped:
+            raise Stopped
+
+    def note(self, **notes: Any) -> None:
+        """Keep text with the trial, such as `checkpoint="a.pt"`. It appears in `trial.notes` and in trials.csv."""
+        self.notes |= plain(notes)
+
+
+class Loop:
+    """Runs a function that reports or yields its steps, and suspends it at each of them.
+
+    It runs in a greenlet, so it stays in the caller's thread, where signals and a debugger reach it.
+    """
+
+    def __init__(self, function: Callable[..., Any], config: Config, trial: RunningTrial) -> None:
+        self.returned: Any = None
+        self._trial = trial
+        arguments = (config, trial) if takes_trial(function) else (config,)
+        self._greenlet = greenlet(lambda: self._run(function, arguments))
+        self._greenlet.gr_context = copy_context()
+
+    def _run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        result = function(*arguments)
+        if not inspect.isgenerator(result):
+            self.returned = result
+            return
+        with closing(result):
+            for score in result:
+                self._trial.report(cast(float, score))
+
+    def advance(self) -> tuple[Any, int | None] | None:
+        """The next report's score and step, or None if the function has returned."""
+        return None if self._greenlet.dead else self._greenlet.switch()
+
+    def close(self) -> None:
+        """End the function, by raising `Stopped` in it."""
+        self._trial.stopped = True
+        if self._greenlet:
+            self._greenlet.switch()
+
+
+def takes_trial(function: Any) -> bool:
+    """Whether the second parameter of `function` is called `trial`. One with a default value is an option."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # a built-in function
+        return False
+    return any(p.name == "trial" and p.default in (p.empty, None) for p in parameters[1:2])
+
+
+def is_generator(function: Any) -> bool:
+    return inspect.isgeneratorfunction(inspect.unwrap(function)) or inspect.isgeneratorfunction(type(function).__call__)
