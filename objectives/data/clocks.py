@@ -19,13 +19,17 @@ _TEXT = re.compile(
     r"|(19|20)\d\d[01]\d[0-3]\d[T_ -][012]\d"  # 20240331T14
     r"|^((19|20)\d\d([-/][01]\d|-?W[0-5]\d(-\d)?|[- ]?Q[1-4])|[01]?\d/(19|20)\d\d)$"  # 2024-03 and 2024-W13
     rf"|\d\d?(st|nd|rd|th|\.| de)?[-/ ]?{_MONTH}(?![a-z])|\b{_MONTH}[-/ ]+\d\d?(\d\d)?(?!\d)"  # 31 March and Mar 31
+    r"|^[0-3]?\d\.?[- ][^\W\d_]{3,12}\.?,?[- ](19|20)\d\d\b"  # A month's name in any language
     r")",
     re.IGNORECASE,
 )
 
 _DATE_WORD = re.compile(r"\w*(timestamp|datetime|datum|stempel)|date|epoch|unix|utc|seen|created|fecha|дата|jd|mjd")
 _TIME_WORD = re.compile(r"(start|end|event|log|up|s|l|rel)?time|ts|clock|elapsed|since|zeit|tiempo|hora|temps|время")
-_UNIT_WORD = re.compile(r"t|[mun]?s|[mun]?secs?|(milli|micro|nano)?seconds?|min(utes?)?|h|hours?|days?|ticks?|steps?")
+_UNIT_WORD = re.compile(
+    r"t|[mun]?s|[mun]?secs?|(milli|micro|nano)(s|seconds?)|seconds?|min(utes?)?|h|hours?|days?|weeks?|ticks?|steps?"
+    r"|when|stamp|moment|sample|rel|relative|offset|at|captured|recorded|logged|observed|measured"
+)
 _DURATION_WORD = re.compile(r"response|reaction|wait\w*|lap|finish\w*|race|travel|delivery|cpu|run\w*|spent|delta|mean")
 _EDGES = {"start", "end", "first", "last", "begin", "at", "on"}
 

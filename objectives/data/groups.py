@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from objectives.data.columns import Column
+from objectives.data.columns import Column, row_hashes
 from objectives.data.names import names_a_quantity, tokens
 
 FEWEST_GROUPS = 3
 """A class needs this many groups to have some on each side of the split."""
+MANY_IDS = 100
 
 _OWNER = re.compile(
     r"u{0,2}id|guid|ip|mac|serial|imei|mrn|(patient|subject|participant|person|user|customer|client|account|member"
@@ -27,7 +28,11 @@ def names_an_id(name: str) -> bool:
 def find_ids(columns: Mapping[str, Column], labels: np.ndarray) -> dict[str, np.ndarray]:
     """The columns that are repeating ids and fix the label, as codes. The best one to split by is first."""
     found = {name: _id_codes(name, column, labels) for name, column in columns.items()}
-    ids = {name: codes for name, codes in found.items() if codes is not None}
+    ids = {
+        name: codes
+        for name, codes in found.items()
+        if codes is not None and (names_an_id(name) or _are_individuals(name, codes, columns, labels))
+    }
     return dict(sorted(ids.items(), key=lambda item: (not is_plain_id(item[0], columns[item[0]]), item[1].max())))
 
 
@@ -49,7 +54,7 @@ def _id_codes(name: str, column: Column, labels: np.ndarray) -> np.ndarray | Non
         return None
     # Words without digits, such as services or countries, are more often a feature than a list of people.
     is_code = column.categories is None or all(re.search(r"\d|^$", word) for word in column.categories[:50])
-    fewest = 2 * FEWEST_GROUPS if named else 20 if is_code else 100
+    fewest = 2 * FEWEST_GROUPS if named else 20 if is_code else MANY_IDS
     found, codes = np.unique(values[::step], return_inverse=True)
     if len(found) < fewest or _agreement(codes, labels[::step], default=1) < 0.3:
         return None  # Most columns are cleared by a sample, which saves sorting them.
@@ -66,6 +71,24 @@ def _id_codes(name: str, column: Column, labels: np.ndarray) -> np.ndarray | Non
         if np.mean(label_of[1:] != label_of[:-1]) < 0.6 * _disagreement(label_of):
             return None
     return codes
+
+
+def _are_individuals(name: str, codes: np.ndarray, columns: Mapping[str, Column], labels: np.ndarray) -> bool:
+    """Whether codes under a name that says nothing stand for individuals, and not for states or kinds of something.
+
+    They do if the table's rows differ, and the codes are very many or the rows of each are alike in a measurement.
+    """
+    if len(labels) >= 5 * len(np.unique(row_hashes(columns.values(), len(labels)))):
+        return False
+    others = (column.values for other, column in columns.items() if other != name and column.categories is None)
+    return codes.max() + 1 >= MANY_IDS or any(_spread(values, codes) < _spread(values, labels) / 2 for values in others)
+
+
+def _spread(values: np.ndarray, codes: np.ndarray) -> float:
+    """The mean distance of `values` from the mean of those with the same code."""
+    values = np.nan_to_num(values.astype(np.float64))
+    means = np.bincount(codes, values) / np.maximum(np.bincount(codes), 1)
+    return float(np.abs(values - means[codes]).mean())
 
 
 def _may_be_ids(name: str, sample: np.ndarray) -> bool:

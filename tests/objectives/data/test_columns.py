@@ -28,6 +28,7 @@ SHUFFLE = RNG.permutation(ROWS)
         "%d.%m.%y",
         "%d-%b-%y",
         "%B %Y",
+        "%d января %Y",
         "%Y-%m",
         "%G-W%V",
         "%Y年%m月%d日",
@@ -59,7 +60,7 @@ def test_a_time_in_any_unit_is_dropped_even_from_shuffled_rows(name, values, cle
     assert cleaned(NOISE.assign(**{name: values}).iloc[SHUFFLE]).dropped == {name: "timestamp"}
 
 
-@pytest.mark.parametrize("name", ["Time", "t", "elapsed_s", "uptime", "seconds"])
+@pytest.mark.parametrize("name", ["Time", "t", "elapsed_s", "uptime", "seconds", "offset_ms", "recorded_at"])
 def test_a_clock_that_starts_at_zero_is_dropped(name, cleaned):
     assert cleaned(NOISE.assign(**{name: SECONDS - SECONDS[0]})).dropped == {name: "timestamp"}
 

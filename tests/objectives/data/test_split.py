@@ -114,6 +114,20 @@ def test_a_measurement_that_fixes_the_label_is_no_group(rng, prepared):
         assert accuracy(splits) > 0.9
 
 
+@pytest.mark.parametrize("others", [0, 3])
+def test_a_few_dozen_codes_that_fix_the_label_are_a_feature(others, rng, prepared):
+    code = rng.integers(0, 40, 2000)
+    label = rng.integers(0, 2, 40)[code] ^ (rng.random(2000) < 0.03)
+    splits = prepared(noise(rng, 2000, others).assign(error=[f"E{n}" for n in code], label=label))
+    assert splits.kind == "random"
+    assert accuracy(splits) > 0.88
+
+
+def test_a_few_dozen_codes_whose_rows_are_alike_are_ids(rng, prepared):
+    table, who = patients(rng, count=40)
+    assert prepared(table.assign(k=who)).kind == "group"
+
+
 def test_sizes_that_fix_the_label_are_no_ids(rng, prepared):
     sizes = np.unique((rng.pareto(1, 200) * 300).astype(int))
     which = rng.integers(0, len(sizes), 2000)
