@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from hpo.records.keywords import Rules, declared
 from hpo.records.settings import ObjectiveSettings, RunId, Settings, StrategySettings
 from hpo.report.publish import publish
+from hpo.results.garbage import collection_paused
 from hpo.results.run import Run
 from hpo.results.study import Study, load_study
 from hpo.store.database import NAME, Store, check_vacant
@@ -24,10 +26,12 @@ _IGNORED |= {"rules", "parallel_follows_workers", "overrides", "space_file", "sc
 _CHANGES = {"code", "spec", "command", "parallel", "threads", "gpus", "order"}
 """Differences that `accept_changes` allows."""
 _ACCEPT = "If their results can still be compared, use --accept-changes (accept_changes=True)."
+_RUN_FOLDERS = ("models", "trials")
 _DATA_OPTIONS = {"data", "test_data", "validation_data"}
 _WORDS = {"budgets": "budget", "fingerprint": "data", "data_id": "data", "time": "time limit", "spec": "source"}
 
 
+@collection_paused()
 def merge(folders: Iterable[str | Path], out: str | Path, *, accept_changes: bool = False) -> Study:
     """Join studies by objective, strategy and seed into a new one. None of their code is run, and they are not changed.
 
@@ -57,16 +61,10 @@ def merge(folders: Iterable[str | Path], out: str | Path, *, accept_changes: boo
     found = _joined_runs(studies)
     if not found:
         raise UsageError("These studies have no results yet. Try again once a trial has finished.")
-    runs = []
-    for objective in settings.objectives:
-        for run_id in filter(found.__contains__, settings.run_ids(objective)):
-            runs.append(found[run_id][1])
-            runs[-1].settings = objective
     try:
-        _write(settings, found, out)
+        study = _write(settings, found, out)
     except OSError as error:
         raise Interruption(f"Cannot write the merged study to {out}: {error}.") from error
-    study = Study(settings, runs, out)
     publish(study, out)
     return study
 
@@ -111,6 +109,8 @@ def _check_equal(by_study: Mapping[Path, Any], owner: str, accept_changes: bool)
     for name in sorted(names, key=lambda name: (name in _CHANGES, name not in _WORDS, name)):
         for path, other in others:
             if (expected := _compared(first, name)) != (found := _compared(other, name)):
+                if isinstance(expected, dict):
+                    expected, found = _only_in(expected, found), _only_in(found, expected)
                 advice = "Their results cannot be compared."
                 if name in _CHANGES:
                     advice = _ACCEPT
@@ -131,10 +131,16 @@ def _check_budgets_across_objectives(studies: Mapping[Path, Settings]) -> None:
             raise UsageError(f"Cannot merge: the studies give their objectives unequal budgets. {listed}. {_ACCEPT}")
 
 
+def _only_in(entries: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in entries.items() if name not in others or others[name] != value}
+
+
 def _compared(part: Any, name: str) -> Any:
     value = getattr(part, name)
     if name == "budgets":
         return value[-1]
+    if name == "code":  # format 1 has an empty hash where later formats have no entry
+        return {place: digest for place, digest in value.items() if digest}
     if name == "options" and part.fingerprint:  # the fingerprint speaks for the data, wherever its files were
         return {option: given for option, given in value.items() if option not in _DATA_OPTIONS}
     return value
@@ -173,19 +179,19 @@ def _agree(one: Run, other: Run) -> bool:
     return all(a.key == b.key and a.scores[: len(b.scores)] == b.scores[: len(a.scores)] for a, b in pairs)
 
 
-def _write(settings: Settings, runs: Mapping[RunId, tuple[Path, Run]], out: Path) -> None:
+def _write(settings: Settings, runs: Mapping[RunId, tuple[Path, Run]], out: Path) -> Study:
     """The store is moved into `out` last, so a merge that is interrupted leaves no half of a study."""
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out, prefix=".merging-") as temporary:
         draft = Path(temporary)
         with Store.create(draft, settings) as store:
-            for path, run in runs.values():
-                for segment in run.segments:
-                    store.put_segment(run.id, segment)
-                store.put_summary(run.id, run.summary)
-                if (model := path / "models" / folder_name(run.id)).is_dir():
-                    shutil.copytree(model, draft / "models" / model.name, symlinks=True)
+            summaries = {run_id: run.summary for run_id, (_, run) in runs.items()}
+            store.rewrite(settings, summaries, {run_id: run.segments for run_id, (_, run) in runs.items()})
+        for (run_id, (path, _)), kind in product(runs.items(), _RUN_FOLDERS):
+            if (source := path / kind / folder_name(run_id)).is_dir():
+                shutil.copytree(source, draft / kind / source.name, symlinks=True)
         check_vacant(out)
-        for name in ("models", NAME):
+        for name in (*_RUN_FOLDERS, NAME):
             if (draft / name).exists():
                 (draft / name).rename(out / name)
+    return replace(Study.read(store, trials=out.absolute() / "trials"), folder=out)

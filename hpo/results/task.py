@@ -148,10 +148,14 @@ def crash(run: Run) -> str:
 
 def won_with_centre(run: Run) -> bool:
     space = run.space
-    if not run.best or not space.dimensions:
+    if not run.best or not run.best.config or not space.dimensions:
         return False
-    centre = space.encode(space.decode(np.full(space.dimensions, 0.5)))
-    return bool(abs(space.encode(run.best.config) - centre).max() < 1e-12)
+    # A define-by-run trial has only the parameters that it asked for, so each is compared by itself.
+    centre = {name: p.encode(p.decode([0.5] * p.dimensions)) for name, p in space.items() if name in run.best.config}
+    return all(
+        np.allclose(space[name].encode(run.best.config[name]), point, rtol=0, atol=1e-12)
+        for name, point in centre.items()
+    )
 
 
 def _least(losses: dict[str, dict[int, float]]) -> float:
@@ -172,13 +176,13 @@ def _step_times(segment: Segment) -> list[float]:
 
 def _time_curve(run: Run) -> tuple[np.ndarray, np.ndarray]:
     """The wall time at each improvement, and the best loss from then on."""
-    failed = {trial.number for trial in run.trials if trial.status != "ok"}
-    results = [
-        result
-        for segment in run.segments
-        if segment.trial not in failed
-        for result in zip(_step_times(segment), segment.merits(run.goals), strict=True)
-    ]
+    merits = {trial.number: trial.merit for trial in run.trials if trial.status == "ok"}
+    results: list[tuple[float, float]] = []
+    for segment in (segment for segment in run.segments if segment.trial in merits):
+        if not run._ledger.scored_by_return:
+            results += zip(_step_times(segment), segment.merits(run.goals), strict=True)
+        elif segment.returned is not None:
+            results.append((segment.clock, merits[segment.trial]))
     times, losses = np.array(sorted(results), float).reshape(-1, 2).T
     improved = losses < np.minimum.accumulate(np.append(math.inf, losses))[:-1]
     return times[improved], losses[improved]
@@ -193,7 +197,8 @@ def _by_cost(run: Run, cost: float) -> Run:
         return run
     steps = []
     for segment in run.segments:
-        steps.append(max(math.floor(cost / segment.step_cost + 1e-9), 0))
+        free = not segment.charged * segment.step_cost
+        steps.append(len(segment.scores) if free else max(math.floor(cost / segment.step_cost + 1e-9), 0))
         cost -= segment.charged * segment.step_cost
     return _truncated(run, steps)
 
@@ -203,7 +208,7 @@ def _truncated(run: Run, steps: Sequence[int]) -> Run:
     segments = [
         segment
         if kept >= len(segment.scores)
-        else replace(segment, scores=segment.scores[:kept], metrics=segment.metrics[:kept], end=None)
+        else replace(segment, scores=segment.scores[:kept], metrics=segment.metrics[:kept], end=None, returned=None)
         for segment, kept in zip(run.segments, steps, strict=True)
         if kept or not segment.scores
     ]

@@ -41,13 +41,13 @@ def first_goal(config):
     return config["x"]
 
 
-def stored(strategies, seconds_per_trial):
+def stored(strategies, seconds_per_trial, objective=first_goal, **settings):
     """A study with a time limit of 1 s, in which each strategy's trials arrived at its own steady pace."""
-    study = hpo.compare(first_goal, space, strategies=strategies, seeds=1, time=100)
+    study = hpo.compare(objective, space, strategies=strategies, seeds=1, time=100, **settings)
     for run in study.runs:
         for segment in run.segments:
             segment.clock, segment.seconds = (segment.trial + 1) * seconds_per_trial[run.strategy], 0
-    return Analysis(replace(study.settings, time=1.0), study.runs)
+    return Analysis(replace(study.settings, rules={"time": 1.0}), study.runs)
 
 
 def test_a_timed_study_is_ranked_at_equal_time_whoever_else_runs():
@@ -62,6 +62,16 @@ def test_a_timed_study_is_ranked_at_equal_time_whoever_else_runs():
 def test_a_time_limit_that_no_first_trial_meets_still_ranks_them():
     board = stored({"a": walk(0.5), "b": walk(0.2)}, {"a": 2, "b": 3}).leaderboard
     assert [(row["best_mean"], row["ranked_at_seconds"]) for row in board] == [(0.2, 3), (0.5, 3)]
+
+
+def test_a_timed_loop_is_ranked_by_what_it_returns():
+    def folds(config, trial):
+        trial.report(config["x"] - 0.25)
+        trial.report(config["x"] + 0.25)
+        return config["x"]
+
+    board = stored({"a": walk(0.75, 0.5, 0.25)}, {"a": 0.5}, folds, max_steps=2).leaderboard
+    assert board[0]["best_mean"] == 0.5
 
 
 class Crashing:
@@ -83,7 +93,7 @@ def test_every_table_names_a_crash_and_a_win_with_the_centre(tmp_path):
     rows = {row["strategy"]: row for row in study.leaderboard.of("f")}
     assert [rows["mine"][name] for name in ("vs_leader", "vs_random", "crashed_runs")] == ["crashed", "crashed", 7]
     assert [rows["middle"][name] for name in ("vs_leader", "centre_runs", "crashed_runs")] == ["worse", 7, 0]
-    assert [row["verdict"] for row in study.versus("random")] == ["rival crashed", "better"]
+    assert [row["verdict"] for row in study.versus("random")] == ["rival crashed", "too few objectives"]
     assert not study.leader().proven and "mine crashed" in study.leader().sentence
     for name in ("leaderboard", "ranks", "scores", "versus"):
         for form in ("md", "tex"):
