@@ -2,7 +2,7 @@
 
     HPO_DATA_DIR=... taskset -c 1 python benchmarks/speed/loading.py [--rows N] [--repeats N] [--against PYTHON]
 
-Every measurement is a fresh process. Its processor time starts after the imports; its peak memory includes them.
+Every measurement is a fresh process. Its clocks start after the imports; its peak memory includes them.
 With --against, the peer is the hpo-arena that another interpreter has, such as an earlier release.
 The large file is the CIC-IDS2017 sample repeated, with a different flow duration in every row.
 """
@@ -95,11 +95,11 @@ WAYS = {
 
 def measure_here(way, files):
     run = (ours if way == "other" else WAYS[way])(files)
-    start = time.process_time()
+    start, processor_start = time.perf_counter(), time.process_time()
     arrays = run()
-    seconds = time.process_time() - start
+    seconds, processor = time.perf_counter() - start, time.process_time() - processor_start
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps([seconds, megabytes, [array.shape for array in arrays]]))
+    print(json.dumps([seconds, processor, megabytes, [array.shape for array in arrays]]))
 
 
 def compare(title, files, ways, repeats, cache, other=None):
@@ -111,8 +111,9 @@ def compare(title, files, ways, repeats, cache, other=None):
             output = subprocess.check_output(command, env=os.environ | {"HPO_CACHE_DIR": str(cache)})
             results[way].append(json.loads(output))
     for way, runs in results.items():
-        seconds, megabytes = (statistics.median(run[i] for run in runs) for i in range(2))
-        print(f"{title:28} {way:14} {seconds:7.2f} s {megabytes:7.0f} MB   {runs[0][2]}", flush=True)
+        seconds, processor, megabytes = (statistics.median(run[i] for run in runs) for i in range(3))
+        figures = f"{seconds:7.2f} s {processor:7.2f} s of processor time {megabytes:7.0f} MB"
+        print(f"{title:28} {way:14} {figures}   {runs[0][3]}", flush=True)
 
 
 def write_cic(sample, path, rows, recognised=True):

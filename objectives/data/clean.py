@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from objectives.data import groups, leaks, times
+from objectives.data.cells import Cells, is_readable
 from objectives.data.collect import Rows
 from objectives.data.columns import Column
 from objectives.data.declarations import Layout, layouts, recognise
@@ -19,10 +20,12 @@ from objectives.data.locate import Sources
 from objectives.data.names import USUAL_TARGETS, Names, distinct, some
 from objectives.data.options import DataOptions
 from objectives.data.read import Part, parts
+from objectives.data.repeats import first_rows
 from objectives.data.table import CleanTable
 from searchspaces.errors import UsageError
 
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d_][^\d\s]{0,5}")
+_SAMPLE_ROWS = 500
 _ID_REASON = "an id that repeats and fixes the label"
 
 
@@ -55,17 +58,17 @@ class _Cleaner:
         self._kept = {names.require(name, "column to keep") for name in options.keep}
         self._group = options.group and names.require(options.group, "group column")
         time = options.time and names.require(options.time, "time column")
-        dropped = _declared_drops(first, self._layout) | dict.fromkeys(
-            filter(None, [self._group, time]), "used to split"
-        )
+        splitting = dict.fromkeys(filter(None, [self._group, time]), "used to split")
+        dropped = _declared_drops(first, self._layout) | splitting
         self._dropped = {name: reason for name, reason in dropped.items() if name not in self._kept}
         self._dropped |= {names.require(name, "column to drop"): "on request" for name in options.drop}
         if self._dropped.pop(self._target, None) in ("on request", "used to split"):
             raise UsageError(f"{self._target!r} is the target, so it cannot be in drop, group or time.")
-        wanted = [name for name in first.columns if name == self._group or name not in (*self._dropped, self._target)]
+        features = [name for name in first.columns if name != self._target and name not in self._dropped]
+        self.rows = Rows(features, self._target, time, self._layout)
         # Dropping a patient's id does not make that patient's rows differ, so such a column is still looked at.
-        ids = [name for name in self._dropped if name not in (*wanted, time) and groups.names_an_id(name)]
-        self.rows = Rows(wanted, [] if self._as_published else ids, self._target, time, self._layout)
+        ids = [] if self._as_published else [name for name in self._dropped if groups.names_an_id(name)]
+        self.rows.ids = {name: [] for name in ([self._group] if self._group else ids)}
         self.training = 0
         self._numeric: dict[str, bool] = {}
         self._word_columns: dict[str, str] = {}
@@ -81,7 +84,7 @@ class _Cleaner:
         check_target(self._target, labels, self._task)
         classes = classify(labels, rows.count, self._task, self._layout, self._options.normal, self._target).labels
         columns = self._columns(rows.cells)
-        judged = [name for name in columns if name not in self._kept and name not in self._dropped]
+        judged = [name for name in columns if name not in self._kept]
         for name in judged:
             reason = _useless(name, columns) or leaks.by_values(name, columns[name], self._target, (labels, classes))
             if reason := reason or self._add_word_column(name):
@@ -91,12 +94,13 @@ class _Cleaner:
             self._dropped[derived] = "derived from the label"
         if not self._as_published:
             self._find_group({name: column for name, column in columns.items() if self._may_be_id(name)}, classes)
-        if self._group:
-            self._groups = rows.cells[self._group].column(numeric=False).values
+        self._groups = self._read_groups()
         is_pooled = self._options.split == "pooled"  # Only then are the test file's rows split too.
-        needed = {name for name in columns if name not in self._dropped or (is_pooled and name == self._group)}
-        rows.cells = {name: cells for name, cells in rows.cells.items() if name in needed}
-        rows.optional = []
+        splitting = self._group if is_pooled else None
+        rows.cells = {
+            name: cells for name, cells in rows.cells.items() if name not in self._dropped or name == splitting
+        }
+        rows.ids = {name: hashes for name, hashes in rows.ids.items() if name == splitting}
         rows.time = rows.time if is_pooled else None
 
     def read_held_out(self, items: Iterable[Any]) -> None:
@@ -116,8 +120,6 @@ class _Cleaner:
             notes.append(f"Numbers and words both occur in {some(word_columns.values())}. Each kind is a feature.")
         if code_page := self._decoder.code_page:
             notes.append(f"The text is not in UTF-8, and was read as {code_page}. The option encoding names another.")
-        if self._group in rows.cells:
-            self._groups = rows.cells[self._group].column(numeric=False).values
         classes = classify(rows.labels(), self.training, self._task, self._layout, options.normal, self._target)
         ranks = None
         if options.time:
@@ -130,7 +132,7 @@ class _Cleaner:
             header=self._first.columns,
             training=self.training,
             validation=validation,
-            groups=self._groups,
+            groups=self._read_groups() if options.split == "pooled" else self._groups,
             times=ranks,
             word_columns=word_columns,
             code_page=self._decoder.for_new_rows(),
@@ -142,32 +144,49 @@ class _Cleaner:
     def _columns(self, names: Iterable[str]) -> dict[str, Column]:
         return {name: self.rows.cells[name].column(self._numeric[name]) for name in names}
 
-    def _drop_early(self) -> None:
-        """Stops collecting text that the first rows show to be a time or a row's own identifier, as that is slow."""
-        for name, cells in list(self.rows.cells.items()):
-            if name not in self._kept and name != self._group and len(cells.strays()) > 0.8 * self.rows.count:
-                column = cells.column(numeric=False)
-                if reason := leaks.identifies(name, column):
-                    self._dropped.setdefault(name, reason)
-                    del self.rows.cells[name]
+    def _drop_early(self, batch: pl.DataFrame, decimal: str) -> None:
+        """Drops the times and identifiers that the first rows show, since collecting their text would be slow."""
+        for name in [name for name in self.rows.cells if name not in self._kept]:
+            if not is_readable(batch[name]) or (batch[name].dtype.is_numeric() and not leaks.names_an_identifier(name)):
+                continue
+            cells = Cells()
+            cells.add(batch[name].alias("cells")[:: batch.height // _SAMPLE_ROWS + 1], decimal)
+            reason = leaks.identifies(name, cells.column(cells.is_numeric()))
+            if reason and (reason == "identifier" or not cells.is_numeric()):
+                self._dropped[name] = reason
+                del self.rows.cells[name]
+                if not self._as_published and not self._group and (reason == "address" or groups.names_an_id(name)):
+                    self.rows.ids[name] = []
+
+    def _read_groups(self) -> np.ndarray | None:
+        """For each row so far, the number of the first row of its group."""
+        if not self._group:
+            return None
+        if self._group in self.rows.ids:
+            return first_rows(self.rows.id_column(self._group).values)
+        if self._group in self.rows.cells:
+            return first_rows(self.rows.cells[self._group].column(numeric=False).values)
+        raise UsageError(f"The group column {self._group!r} is missing from a file, or holds lists or objects.")
 
     def _add_word_column(self, name: str) -> str | None:
         """Makes a feature of the words among a column's numbers, or gives the reason that they show to drop it."""
         cells = self.rows.cells[name]
         if self._as_published or not self._numeric[name] or not cells.has_many_words():
             return None
-        if reason := leaks.identifies("", cells.word_column()):
-            return reason
+        words = cells.word_column()
+        if reason := leaks.identifies("", words):  # A few dates are numbers that a spreadsheet has changed.
+            return reason if np.count_nonzero(words.values) > 0.2 * len(words.values) else None
         self._word_columns[distinct([*self._first.columns, f"{name} (words)"])[-1]] = name
         return None
 
     def _may_be_id(self, name: str) -> bool:
-        is_likely = groups.names_an_id(name) or self._dropped.get(name) in (None, "identifier", "address", "row id")
-        return is_likely and name not in self._kept and name != self._group
+        is_likely = groups.names_an_id(name) or self._dropped.get(name) in (None, "address", "row id")
+        return is_likely and name not in self._kept
 
     def _find_group(self, columns: Mapping[str, Column], classes: Column) -> None:
         """Drops the ids that fix the label, and splits by one of them unless the options say how to split."""
-        ids = groups.find_ids(columns, classes.values)
+        known = {name: self.rows.id_column(name) for name in self.rows.ids if name != self._group}
+        ids = groups.find_ids(columns, known, classes.values)
         usable = [name for name, codes in ids.items() if groups.can_split(codes, classes.values)]
         for name in ids:
             if name in usable[:1] or groups.names_an_id(name):

@@ -31,13 +31,18 @@ def find_columns(part: Part, wanted: Iterable[str]) -> dict[str, str]:
     return found
 
 
+def _hashes(cells: pl.Series) -> np.ndarray:
+    text = cells.alias("cells").cast(pl.String).str.strip_chars().str.strip_suffix(".0")
+    return (text.hash().to_numpy() >> 12).astype(np.float64)
+
+
 class Rows:
     """Collects the rows that have a label, and counts the others."""
 
-    def __init__(self, columns: list[str], optional: list[str], target: str, time: str | None, layout: Layout | None):
-        """The `optional` columns are given up if a file lacks them, or they cannot be read."""
-        self.cells = {name: Cells() for name in [*columns, *optional]}
-        self.optional = optional
+    def __init__(self, features: Iterable[str], target: str, time: str | None, layout: Layout | None):
+        self.cells = {name: Cells() for name in features}
+        self.ids: dict[str, list[np.ndarray]] = {}
+        """Columns of which only hashes are kept, which is much quicker. One that a file lacks is given up."""
         self.time = time
         self.times: list[pl.Series] = []
         """The cells of the column `time`, as they were read."""
@@ -52,24 +57,32 @@ class Rows:
         self._spellings = {"": -1}
         self._labels: list[np.ndarray] = []
 
-    def read(self, tables: Iterable[Part], screen: Callable[[], None] | None = None) -> None:
-        """Adds the tables' rows. `screen` is called once there are enough to judge by, and may remove `cells`."""
-        before, names = self.count, []
+    def read(self, tables: Iterable[Part], screen: Callable[[pl.DataFrame, str], None] | None = None) -> None:
+        """Adds the tables' rows.
+
+        `screen` is given the first batch and its decimal mark before they are added, and may change `cells` and `ids`.
+        """
+        before = self.count
+        names: list[str] = []
         for part in tables:
             label = self._label_column(part)
-            self._give_up(name for name in self.optional if name not in part.columns)
             found = find_columns(part, [*self.cells, *filter(None, [self.time])])
-            for batch in part.batches([label], False):
-                if screen and self.count > 10_000:
-                    screen()
-                    screen = None
+            theirs = Names(part.columns)
+            for batch in part.batches([label, *filter(None, map(theirs.find, self.ids))], False):
                 batch = self._without_totals(batch, label)
                 labelled = self._add_labels(batch[label])
                 limits.check_shape(part.name, self.count, len(found))
                 batch = batch if labelled.all() else batch.filter(labelled)
-                self._give_up(name for name in self.optional if name in batch and not is_readable(batch[name]))
+                if screen and not names and batch.height:
+                    screen(batch, part.decimal)
+                    screen = None
                 for name, cells in self.cells.items():
                     cells.add(batch[found[name]], part.decimal)
+                for name in list(self.ids):
+                    if (own := theirs.find(name)) and is_readable(batch[own]):
+                        self.ids[name].append(_hashes(batch[own]))
+                    else:
+                        del self.ids[name]
                 if self.time:
                     self.times.append(batch[found[self.time]])
             self.skipped += part.skipped
@@ -82,9 +95,9 @@ class Rows:
     def labels(self) -> Column:
         return Column(np.concatenate(self._labels), tuple(name for name, code in self._spellings.items() if code >= 0))
 
-    def _give_up(self, names: Iterable[str]) -> None:
-        for name in names:
-            self.cells.pop(name, None)
+    def id_column(self, name: str) -> Column:
+        """A column of `ids`, as numbers that are equal where its cells are."""
+        return Column(np.concatenate(self.ids[name]))
 
     def _label_column(self, part: Part) -> str:
         """Files of one layout may name their label differently: 'label' in one, 'class' in the next."""
@@ -96,7 +109,7 @@ class Rows:
         """`batch` without a last row of totals, whose sum of the labels would be a class."""
         if batch.is_empty() or not re.fullmatch(r"[-\d.,]+", str(batch[label][-1])):
             return batch
-        first = batch.to_series(0)
+        first = batch.to_series(0).alias("cells")
         if not _TOTAL.fullmatch(str(first[-1])) or (first == first[-1]).sum() > 1:
             return batch
         self.skipped["totals"] += 1

@@ -13,7 +13,7 @@ FEWEST_GROUPS = 3
 MANY_IDS = 100
 
 _OWNER = re.compile(
-    r"u{0,2}id|guid|ip|mac|serial|imei|mrn|(patient|subject|participant|person|user|customer|client|account|member"
+    r"u{0,2}id|guid|ip|mac|(src|dst|source|dest|destination)(ip|mac|addr)|flowid|serial|imei|mrn|(patient|subject|participant|person|user|customer|client|account|member"
     r"|student|speaker|author|driver|device|sensor|machine|host|node|vehicle|session|household|unit)(id|name|no|nr)?"
 )
 _QUALIFIERS = {"no", "nr", "num", "number", "name", "code", "key", "hash", "addr", "address"}
@@ -25,20 +25,18 @@ def names_an_id(name: str) -> bool:
     return bool(_OWNER.fullmatch(words[-1]) or words[0] == "id") if words else "name" in tokens(name)
 
 
-def find_ids(columns: Mapping[str, Column], labels: np.ndarray) -> dict[str, np.ndarray]:
-    """The columns that are repeating ids and fix the label, as codes. The best one to split by is first."""
-    found = {name: _id_codes(name, column, labels) for name, column in columns.items()}
-    ids = {
-        name: codes
-        for name, codes in found.items()
-        if codes is not None and (names_an_id(name) or _are_individuals(name, codes, columns, labels))
-    }
-    return dict(sorted(ids.items(), key=lambda item: (not is_plain_id(item[0], columns[item[0]]), item[1].max())))
+def find_ids(columns: Mapping[str, Column], known: Mapping[str, Column], labels: np.ndarray) -> dict[str, np.ndarray]:
+    """The columns that are repeating ids and fix the label, as codes. The best one to split by is first.
 
-
-def is_plain_id(name: str, column: Column) -> bool:
-    """Whether a column that `find_ids` gave cannot be a measurement."""
-    return names_an_id(name) or column.categories is not None
+    `known` are further columns, which are known to hold ids or addresses.
+    """
+    found = []
+    for name, column in {**columns, **known}.items():
+        named = name in known or names_an_id(name)
+        codes = _id_codes(name, column, labels, named)
+        if codes is not None and (named or _are_individuals(name, codes, columns, labels)):
+            found.append(((not named and column.categories is None, codes.max()), name, codes))
+    return {name: codes for _, name, codes in sorted(found, key=lambda item: item[0])}
 
 
 def can_split(codes: np.ndarray, labels: np.ndarray) -> bool:
@@ -48,9 +46,9 @@ def can_split(codes: np.ndarray, labels: np.ndarray) -> bool:
     return bool(spread.sum() > 1 and spread[labels].mean() > 0.95)
 
 
-def _id_codes(name: str, column: Column, labels: np.ndarray) -> np.ndarray | None:
-    named, values, step = names_an_id(name), column.values, len(labels) // 5000 + 1
-    if column.categories is None and not _may_be_ids(name, values[::step]):
+def _id_codes(name: str, column: Column, labels: np.ndarray, named: bool) -> np.ndarray | None:
+    values, step = column.values, len(labels) // 5000 + 1
+    if column.categories is None and not _may_be_ids(name, values[::step], named):
         return None
     # Words without digits, such as services or countries, are more often a feature than a list of people.
     is_code = column.categories is None or all(re.search(r"\d|^$", word) for word in column.categories[:50])
@@ -58,13 +56,17 @@ def _id_codes(name: str, column: Column, labels: np.ndarray) -> np.ndarray | Non
     found, codes = np.unique(values[::step], return_inverse=True)
     if len(found) < fewest or _agreement(codes, labels[::step], default=1) < 0.3:
         return None  # Most columns are cleared by a sample, which saves sorting them.
+    if len(found) > 1000 and step > 1:  # Too few rows of each id were in that sample, so take all rows of some ids.
+        some = values <= found[len(found) // 20]
+        if _agreement(np.unique(values[some], return_inverse=True)[1], labels[some], default=1) < 0.3:
+            return None
     found, codes = np.unique(values, return_inverse=True)
     sizes = np.bincount(codes)
     if sizes[sizes > 1].sum() < len(values) / 2 or sizes.max() > len(values) / (2 if named else 4):
         return None
     if _agreement(codes, labels, default=0) < (0.5 if named else 0.7):
         return None
-    if not is_plain_id(name, column):
+    if column.categories is None and not named:
         # A measurement may fix the label too, but then values that are next to each other mostly share it.
         label_of = np.empty(len(found), np.int32)
         label_of[codes] = labels
@@ -91,15 +93,13 @@ def _spread(values: np.ndarray, codes: np.ndarray) -> float:
     return float(np.abs(values - means[codes]).mean())
 
 
-def _may_be_ids(name: str, sample: np.ndarray) -> bool:
+def _may_be_ids(name: str, sample: np.ndarray, named: bool) -> bool:
     """Ids are whole numbers. They are spread evenly, where sizes and counts crowd at their low end."""
-    sample = sample[~np.isnan(sample)]
-    if not len(sample) or (sample % 1).any():
+    sample = np.sort(sample[~np.isnan(sample)])
+    if not len(sample) or (sample != np.round(sample)).any():
         return False
-    if names_an_id(name):
-        return True
-    least, middle, most = np.percentile(sample, [0, 50, 99])
-    return not names_a_quantity(name) and bool(middle - least > 0.25 * (most - least))
+    least, middle, most = sample[[0, len(sample) // 2, len(sample) * 99 // 100]]
+    return named or (not names_a_quantity(name) and bool(middle - least > 0.25 * (most - least)))
 
 
 def _agreement(codes: np.ndarray, labels: np.ndarray, default: float) -> float:

@@ -139,7 +139,7 @@ class _Splitter:
         self._labels = table.labels.values
         self._times = table.times
         self._copies = copies
-        self._units = copies if table.groups is None else first_rows(table.groups)
+        self._units = copies if table.groups is None else table.groups
         self._rng = rng
         self._unit_count = len(self._units_of(rows))
         # A unit counts as its rarest class, so that the class is sure of a place in training.

@@ -28,7 +28,7 @@ class CleanTable:
     validation: int
     """How many rows came from `validation_data`."""
     groups: np.ndarray | None
-    """A number for each row that is to be split. Rows with the same number stay together."""
+    """For each row that is to be split, the number of the first row of its group."""
     times: np.ndarray | None
     """A number for each row that is to be split, which grows with the row's time."""
     word_columns: dict[str, str]

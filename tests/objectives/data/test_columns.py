@@ -121,6 +121,11 @@ def test_hexadecimal_cells_are_numbers(cleaned):
     assert cleaned(NOISE.assign(flags=flags)).columns["flags"].values.tolist() == expected.tolist()
 
 
+def test_a_few_numbers_that_a_spreadsheet_made_dates_of_do_not_cost_the_column(cleaned):
+    cells = pd.Series(RNG.random(ROWS).round(3)).astype(str).mask(SHUFFLE < 20, "12-Mar")
+    assert np.isnan(cleaned(NOISE.assign(c=cells)).columns["c"].values).sum() == 20
+
+
 def test_times_among_numbers_are_dropped(cleaned):
     times = MOMENTS.dt.strftime(" %Y %H:%M:%S").mask(NOISE.label, pd.Series(RNG.integers(0, 99, ROWS)).astype(str))
     assert cleaned(NOISE.assign(c=times)).dropped == {"c": "timestamp"}
