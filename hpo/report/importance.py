@@ -31,7 +31,13 @@ def importance(table: TrialTable) -> dict[str, float]:
     # Random values for inactive parameters leave the credit with the parameter that switches them on.
     points = np.where(np.isnan(points), np.random.default_rng(0).random(points.shape), points)
     forest = RandomForestRegressor(
-        _TREES, max_depth=10, min_samples_leaf=2, max_features=min(len(parameters), 100), oob_score=True, random_state=0
+        _TREES,
+        max_depth=10,
+        min_samples_leaf=2,
+        max_features=min(len(parameters), 100),
+        max_samples=0.6,
+        oob_score=True,
+        random_state=0,
     )
     forest.fit(points, (losses - losses.min()) / np.ptp(losses))
     shares = forest.feature_importances_ * max(forest.oob_score_, 0)
