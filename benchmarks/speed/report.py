@@ -3,17 +3,19 @@
 python benchmarks/speed/report.py [small] [long] [suite] [wide]
 
 Writing is CPU time, after the study has been read and its tables computed. Opening is wall time in a fresh tab, from
-asking for the file until the table of trials and the figures in sight are drawn: the median of five.
+asking for the file until the table of trials and the figures in sight are painted, with the CPU time of the tab's
+process beside it. Each is the median of three.
 """
 
 import shutil
 import sys
 import time
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from playwright.sync_api import sync_playwright
 
 import hpo
@@ -21,7 +23,7 @@ from hpo.report.page import write_report
 from searchspaces.papers import cnn1d_space
 
 DRAWN = "Promise.all(page.opened().flatMap(section => [...section.figures.values()].map(figure => figure.queue)))"
-PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"
 
 
 def cheap(config):
@@ -47,16 +49,26 @@ def suite():
 
 def wide():
     space = hpo.Space({f"p{number}": hpo.Float(0, 1) for number in range(500)})
-    return hpo.compare(lambda config: 2 * config["p0"] + config["p1"], space, strategies=["random"], seeds=1, trials=1000)
+    return hpo.compare(
+        lambda config: 2 * config["p0"] + config["p1"], space, strategies=["random"], seeds=1, trials=1000
+    )
 
 
 def seconds_in(page, action):
-    began = time.perf_counter()
+    """Wall seconds, and the CPU seconds of the tab's process."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
+
+    def clocks():
+        metrics = {metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]}
+        return np.array([time.perf_counter(), metrics["ProcessTime"]])
+
+    began = clocks()
     action()
     page.wait_for_selector(".plot svg")
     page.evaluate(DRAWN)
     page.evaluate(PAINTED)
-    return time.perf_counter() - began
+    return clocks() - began
 
 
 def measure(name, browser, path):
@@ -68,7 +80,7 @@ def measure(name, browser, path):
     writing = time.process_time() - began
     trials = sum(len(run.trials) for run in study.runs)
     openings, searches = [], []
-    for _ in range(5):
+    for _ in range(3):
         page = browser.new_page(viewport={"width": 1280, "height": 1000})
         openings.append(seconds_in(page, lambda page=page: page.goto(path.as_uri())))
         page.locator(".explorer").first.scroll_into_view_if_needed()
@@ -77,8 +89,9 @@ def measure(name, browser, path):
         searches.append(seconds_in(page, lambda box=box: box.fill("trial>10")))
         page.close()
     print(
-        f"{name}: {trials:,} trials, {path.stat().st_size / 1e6:.1f} MB; written in {writing:.2f} s, "
-        f"opens in {median(openings):.2f} s, searches in {median(searches):.2f} s",
+        f"{name}: {trials:,} trials, {path.stat().st_size / 1e6:.1f} MB; written in {writing:.2f} s,",
+        "opens in {:.2f} s ({:.2f} s of CPU), ".format(*np.median(openings, axis=0))
+        + "searches in {:.2f} s ({:.2f})".format(*np.median(searches, axis=0)),
         flush=True,
     )
 
@@ -86,5 +99,6 @@ def measure(name, browser, path):
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        import_module("sklearn.ensemble")  # for the importance; its second or so is not counted
         for part in sys.argv[1:] or ["small", "long", "suite", "wide"]:
             measure(part, chromium, Path(folder, "report.html"))

@@ -20,7 +20,7 @@ def importance(table: TrialTable) -> dict[str, float]:
     parameters = table.varied
     if len(rows) < FEWEST_TRIALS or not parameters:
         return {}
-    losses = table.sign * table.values["value"][rows]
+    losses = table.sign * table.values["value"][rows] / 4  # so that no difference overflows
     # A few diverged trials would otherwise hold all of the variance.
     losses = np.minimum(losses, np.quantile(losses, 0.98, method="lower"))
     if not np.ptp(losses):

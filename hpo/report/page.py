@@ -50,6 +50,7 @@ _DETAILS = {
 class Section:
     """All that the page says of one objective."""
 
+    id: str
     table: TrialTable
     best: str
     picks: dict[int, str]
@@ -76,7 +77,7 @@ def render_page(study: Study, version: str | None = None) -> str:
     body = templates.get_template("body.html").render(
         study=study, sections=sections, across=across, command=command and public_command(command), live=bool(version)
     )
-    data = {f"objective-{index}": section.data for index, section in enumerate(sections)}
+    data = {section.id: section.data for section in sections}
     data["across"] = {"figures": _for_page(across)}
     return templates.get_template("page.html").render(
         title=", ".join(objective.name for objective in study.settings.objectives),
@@ -146,6 +147,7 @@ def _section(study: Study, objective: str) -> Section:
         "goals": [figures.table.metric(name).key for name in task.settings.other_goals],
     }
     return Section(
+        id=f"objective-{[entry.name for entry in study.settings.objectives].index(objective)}",
         table=figures.table,
         best=summary.what_was_best(figures),
         picks=summary.picks(figures.table),

@@ -27,6 +27,7 @@ class Section {
     this.trials = new Trials(this.data.trials);
     this.table ??= new TrialsTable(this.element.querySelector(".explorer"), this);
     this.card ??= this.element.appendChild(make("aside", {className: "chosen", hidden: true}));
+    for (const key of this.ranges.keys()) if (!this.trials.columns.has(key)) this.ranges.delete(key);
     this.chosen = identity ? this.trials.find(identity) : -1;
     this.filter(this.table.first);
   }

@@ -10,7 +10,7 @@ from hpo.report.figures.catalog import TaskFigures
 from hpo.report.trials import TrialTable, shortened
 from hpo.results.tables import number
 
-_MOST_NAMED = 6
+_MOST_NAMED = 10
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -106,7 +106,7 @@ class Trials {
     const record = {row, strategy: this.text("strategy", row)};
     for (const key of keys) {
       if (key === "curve") Object.assign(record, this.curve(row));
-      else record[key] = Number.isNaN(this.values[key][row]) ? null : this.values[key][row];
+      else record[key] = Number.isFinite(this.values[key][row]) ? this.values[key][row] : null;
     }
     return record;
   }

@@ -68,6 +68,8 @@ class TrialTable:
         self.runs, self.trials = self._select()
         self.scored = sum(trial.value is not None for trial in self.trials)
         """How many rows, the first ones, have a score."""
+        self.eligible = sum(trial.eligible for trial in self.trials)
+        """How many rows, the first ones, are within the limits too."""
         self.values: dict[str, np.ndarray] = {}
         self._add_outcomes()
         self.metrics = self._add_metrics()
@@ -76,10 +78,11 @@ class TrialTable:
             for index, (name, parameter) in enumerate(self.space.items())
         }
 
-    @property
+    @cached_property
     def varied(self) -> list[Column]:
-        """The columns of the parameters that are not constants."""
-        return [column for name, group in self.parameters.items() if self.space[name].dimensions for column in group]
+        """The columns of the parameters that are not constants, and that some trial has used."""
+        columns = [column for name, group in self.parameters.items() if self.space[name].dimensions for column in group]
+        return [column for column in columns if not np.isnan(self.values[column.key]).all()]
 
     def metric(self, name: str) -> Column:
         return next(column for column in self.metrics if column.name == name)
@@ -185,7 +188,7 @@ class TrialTable:
                         "score": self.curves["scores"][part].tolist(),
                     }
                 else:
-                    record[key] = None if math.isnan(value := self.values[key][row].item()) else value
+                    record[key] = value if math.isfinite(value := self.values[key][row].item()) else None
             yield record
 
     def for_page(self) -> dict[str, Any]:

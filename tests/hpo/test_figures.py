@@ -1,5 +1,6 @@
 """Figures without a browser, and what goes into them."""
 
+import json
 import re
 import subprocess
 import xml.etree.ElementTree as ElementTree
@@ -40,7 +41,9 @@ def test_importance_finds_the_shares_of_an_additive_function():
 
 
 def test_importance_splits_an_interaction_and_gives_a_switch_its_due():
-    space = hpo.Space(a=hpo.Float(-1, 1), b=hpo.Float(-1, 1), on=hpo.Categorical([0, 1]), idle=hpo.Float(0, 1).when(on=1))
+    space = hpo.Space(
+        a=hpo.Float(-1, 1), b=hpo.Float(-1, 1), on=hpo.Categorical([0, 1]), idle=hpo.Float(0, 1).when(on=1)
+    )
     assert shares(lambda config: config["on"], space) == pytest.approx({"a": 0, "b": 0, "on": 1, "idle": 0}, abs=0.01)
     found = shares(lambda config: (config["a"] + 1) * (config["b"] + 1), space)
     assert found == pytest.approx({"a": 0.5, "b": 0.5, "on": 0, "idle": 0}, abs=0.07)
@@ -93,7 +96,9 @@ def test_figures_are_written_one_column_wide_inside_the_folder(tmp_path):
     assert sorted(path.stem for path in tmp_path.rglob("*.svg")) == names
     for path in (tmp_path / "out").iterdir():
         svg = path.read_text()
-        assert 'width="252pt"' in svg and "../a: " in svg and set(re.findall(r'font-size="(\w+)"', svg)) == {"8px", "9px"}
+        assert (
+            'width="252pt"' in svg and "../a: " in svg and set(re.findall(r'font-size="(\w+)"', svg)) == {"8px", "9px"}
+        )
     plot = plot_of(hpo.load_study(tmp_path / "s"))
     plot.save(tmp_path / "a.pdf")
     plot.save(tmp_path / "a.png")
@@ -111,7 +116,10 @@ def test_figures_are_written_one_column_wide_inside_the_folder(tmp_path):
         ("postgres://ann:made-up@db/x", "postgres://ann:<hidden>@db/x"),
         ("Incorrect key sk-" + "A1" * 12, "Incorrect key <hidden>"),
         ("caf\udce9", "caf\\udce9"),
-        *((text, text) for text in ("/data/home/x /rooted", "max_tokens=4096, tokenizer=word", "task-specific-layers-2")),
+        *(
+            (text, text)
+            for text in ("/data/home/x /rooted", "max_tokens=4096, tokenizer=word", "task-specific-layers-2")
+        ),
     ],
 )
 def test_published_text_has_no_home_folder_and_no_secret(text, published):
@@ -123,3 +131,30 @@ def test_a_command_without_its_home_folder_still_names_the_same_files():
     command = public_command(f"printf '%s\\n' {home}/a.py:f '{home}/my data.csv' x={home}")
     printed = subprocess.run(command, shell=True, capture_output=True, text=True).stdout
     assert str(home) not in command and printed.splitlines() == [f"{home}/a.py:f", f"{home}/my data.csv", f"x={home}"]
+
+
+UNIT = hpo.Space(x=hpo.Float(0, 1))
+TWO_GOALS = {"goals": {"a": "maximize", "cost": "minimize"}}
+ODD_STUDIES = {
+    "one trial": (lambda c: 0, UNIT, {"trials": 1}),
+    "constants": (lambda c: 1, hpo.Space(x=hpo.Float(1, 1), w=hpo.Simplex(1), c=hpo.Categorical(["a"])), {}),
+    "huge": (lambda c: (c["x"] - 0.5) * 1.7e308 * 2, UNIT, {"trials": 50}),
+    "tiny": (lambda c: 10 ** (-320 * c["x"]), UNIT, {}),
+    "wide": (lambda c: 1, hpo.Space(x=hpo.Float(1e-300, 1e300, log=True), c=hpo.Ordinal(range(500))), {}),
+    "no finite metric": (lambda c: {"a": c["x"], "b": np.inf, "c": np.nan}, UNIT, {"metric": "a"}),
+    "one best on both": (lambda c: {"a": c["x"]}, UNIT, TWO_GOALS),
+    "none within the limits": (lambda c: {"a": c["x"]}, UNIT, TWO_GOALS | {"limits": ["a > 2"]}),
+    "never used": (lambda c: 1, hpo.Space(x=hpo.Int(0, 10**9), y=hpo.Simplex(3).when(x=0)), {}),
+    "by time": (lambda c: c["x"], UNIT, {"trials": None, "time": 0.005}),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*has no winner", "error::RuntimeWarning:hpo.report")
+@pytest.mark.parametrize("name", ODD_STUDIES)
+def test_an_odd_study_has_a_report_whose_figures_are_valid(name, tmp_path):
+    function, space, settings = ODD_STUDIES[name]
+    run = hpo.optimize(function, space, strategy="random", out=tmp_path, **{"trials": 5} | settings)
+    plots = plots_of(run)
+    assert "history" in plots and (tmp_path / "report.html").exists()
+    for plot in plots.values():
+        json.dumps(plot.spec, allow_nan=False)

@@ -32,10 +32,10 @@ def range_of(values: np.ndarray, sign: int, needed: np.ndarray | None = None) ->
     crowded at the top. The axis leaves out the worst values where the better half would have less than a
     quarter of it. It always holds the `needed` values.
     """
-    values = values[np.isfinite(values)]
+    values = _drawable(values)
     if not len(values):
         return Range([0, 1], [0, 1])
-    log = bool(sign > 0 and 0 < 30 * values.min() < values.max())
+    log = bool(sign > 0 and 1e-290 < 30 * values.min() < values.max())
     stretch, shrink = (np.log, np.exp) if log else (np.asarray, np.asarray)
     losses = sign * stretch(values)
     best = losses.min()
@@ -43,17 +43,27 @@ def range_of(values: np.ndarray, sign: int, needed: np.ndarray | None = None) ->
     if log:
         limit = max(limit, best + np.log(1000))
     if needed is not None:
-        limit = (sign * stretch(needed[np.isfinite(needed)])).max(initial=limit)
-    whole = shrink(_padded(*sorted([sign * best, sign * losses.max()]))).tolist()
+        limit = (sign * stretch(_drawable(needed))).max(initial=limit)
+    whole = bounds(values.min(), values.max(), log)
     if not best < limit < losses.max():
-        return Range(whole, whole, log)
-    shown = shrink(_padded(*sorted([sign * best, sign * limit]))).tolist()
-    return Range(shown, whole, log, cut=shown[sign > 0])
+        return whole
+    low, high = sorted(shrink([sign * best, sign * limit]))
+    shown = bounds(low, high, log).shown
+    return Range(shown, whole.shown, log, cut=shown[sign > 0])
 
 
-def _padded(low: float, high: float) -> list[float]:
-    margin = 0.04 * high - 0.04 * low or 0.05 * abs(low) or 1
-    return [low - margin, high + margin]
+def _drawable(values: np.ndarray) -> np.ndarray:
+    """The finite values, kept small enough that an axis round them does not overflow."""
+    return values[np.isfinite(values)].clip(-1e250, 1e250)
+
+
+def bounds(low: float, high: float, log: bool) -> Range:
+    """An axis from `low` to `high`, with a margin."""
+    stretch, shrink = (np.log, np.exp) if log else (np.asarray, np.asarray)
+    low, high = stretch(_drawable(np.array([low, high], float)))
+    margin = 0.04 * (high - low) or 0.05 * abs(low) or 1
+    ends = shrink([low - margin, high + margin]).clip(1e-300 if log else None, 1e300).tolist()
+    return Range(ends, ends, log)
 
 
 def numeric(
@@ -63,8 +73,8 @@ def numeric(
     scale |= {"domain": ends.shown, "domainRaw": {"expr": f"zoom_{channel}"}, "nice": False}
     scale |= {"type": "log"} if ends.log else {"zero": False}
     axis: Spec = {"title": title, "labelExpr": _TICK_LABEL, "tickCount": 5}
-    if whole_numbers and not ends.log:
-        axis["tickMinStep"] = 1
+    if whole_numbers:
+        axis["labelExpr"] = f"datum.value % 1 ? '' : {_TICK_LABEL}"
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 
 

@@ -70,7 +70,7 @@ def roc(tests: Mapping[str, Mapping[str, Any]]) -> Figure:
             curves.append({"model": f"{name} (area {area:.3f})", "x": x, "y": y, "order": list(range(len(x)))})
     models = [curve["model"] for curve in curves]
     legend = {"columns": 1, "labelLimit": 240, "symbolSize": 300}
-    styles = {"stroke": [BLUE, GREY, ORANGE, GREEN], "strokeDash": [[1, 0], [1, 2], [6, 3], [6, 2, 1, 2]]}
+    styles = {"stroke": [BLUE, GREY, ORANGE, GREEN], "strokeDash": [[], [1, 2], [6, 3], [6, 2, 1, 2]]}
     encoding = {
         channel: {"field": "model", "scale": {"domain": models, "range": values}, "legend": legend}
         for channel, values in styles.items()

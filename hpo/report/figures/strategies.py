@@ -17,19 +17,19 @@ _MARKERS = 5
 
 def _curve(name: str, place: float, columns: Mapping[str, Any]) -> Spec:
     """One strategy's line. Its markers are staggered by `place`, from 0 to 1, so that they hide no rival's."""
-    count = len(columns["x"])
-    marked = ((np.arange(_MARKERS) + place) / _MARKERS * count).astype(int)
+    x = columns["x"]
+    marked = np.searchsorted(x, x[0] + (np.arange(_MARKERS) + place) / _MARKERS * (x[-1] - x[0]))
     lists = {
         key: [v if v is not None and math.isfinite(v) else None for v in column] for key, column in columns.items()
     }
-    return {"strategy": name, **lists, "marked": np.isin(np.arange(count), marked).astype(int).tolist()}
+    return {"strategy": name, **lists, "marked": np.isin(np.arange(len(x)), marked).astype(int).tolist()}
 
 
-def _curves(curves: Sequence[Spec], interpolate: str) -> Spec:
+def _curves(curves: Sequence[Spec], ends: Range, interpolate: str) -> Spec:
     """Layers of bands (`low` to `high`), lines and markers."""
     line = {"interpolate": interpolate, "clip": True}
     # A file may be printed in grey, where only dashes tell crossing lines apart.
-    dash = {"expr": "paper === 'white' ? strategies[indexof(pluck(strategies, 'name'), datum.strategy)].dash : [1, 0]"}
+    dash = {"expr": "paper === 'white' ? strategies[indexof(pluck(strategies, 'name'), datum.strategy)].dash : null"}
     tooltip = [{"field": "strategy"}, *(quantity(key) | {"format": ".5~r"} for key in "xy")]
     layers = [
         {
@@ -49,12 +49,17 @@ def _curves(curves: Sequence[Spec], interpolate: str) -> Spec:
         edges = {"y": quantity("low"), "y2": {"field": "high"}, "detail": {"field": "strategy"}}
         layers.insert(0, {"mark": band, "encoding": edges})
     flatten = {"flatten": [key for key in curves[0] if key != "strategy"]}
-    return {"data": {"values": list(curves)}, "transform": [SHOWN_STRATEGIES, flatten], "layer": layers}
+    # A renderer works out every dash, even of a line that runs millions of points beyond the axis.
+    low, high = ends.shown
+    near = (low / 10, high * 10) if ends.log else (2 * low - high, 2 * high - low)
+    bounded = {"calculate": f"zoom_y || !isValid(datum.y) ? datum.y : clamp(datum.y, {near[0]}, {near[1]})", "as": "y"}
+    return {"data": {"values": list(curves)}, "transform": [SHOWN_STRATEGIES, flatten, bounded], "layer": layers}
 
 
 def best_so_far(task: Task, styles: list[Spec]) -> Figure:
     sign, score = task.settings.sign, task.settings.metric or "value"
     amounts = np.linspace(task.start, task.horizon, 120)
+    amounts = np.union1d(amounts, task.start + (amounts[1] - task.start) * np.geomspace(0.01, 5, 12))
     if task.unit in ("trials", "steps"):
         amounts = np.unique(amounts.round())
     curves, medians = [], []
@@ -66,10 +71,10 @@ def best_so_far(task: Task, styles: list[Spec]) -> Figure:
         curves.append(_curve(name, (place + 0.5) / len(task.teams), {key: v.tolist() for key, v in columns.items()}))
         medians.append(np.r_[middle, sign * ordered[0, -1]])
     values = np.array(medians)
-    # The first tenth of the budget is left out of the range, or it would flatten the differences that matter.
-    late = values[:, len(amounts) // 10 :]
-    ends, whole = range_of(late, sign, needed=late), range_of(values, sign).whole
-    budget = [0, task.horizon or 1]
+    # Only the first tenth of the budget may be beyond the axis. It would flatten the differences that matter.
+    late = values[:, np.searchsorted(amounts, task.horizon / 10) :]
+    ends = range_of(values, sign, needed=late)
+    budget = [0, 1.01 * task.horizon or 1]
     trials = {
         "data": TRIALS,
         "transform": [{"calculate": "datum.spent", "as": "x"}, {"calculate": "datum.value", "as": "y"}],
@@ -86,7 +91,7 @@ def best_so_far(task: Task, styles: list[Spec]) -> Figure:
             "x": numeric("x", "x", task.unit, Range(budget, budget), task.unit in ("trials", "steps")),
             "y": numeric("y", "y", f"best {score} so far", ends),
         },
-        "layer": [_curves(curves, "step-after"), trials],
+        "layer": [_curves(curves, ends, "step-after"), trials],
     }
     seeds = max(map(len, task.teams.values()))
     note = f"Lines are medians of {seeds} seeds, and bands hold {'all' if seeds < 4 else 'the middle half'} of them."
@@ -103,7 +108,7 @@ def best_so_far(task: Task, styles: list[Spec]) -> Figure:
         keys=["spent", "value"],
         most=400,
         zoom="xy",
-        whole={} if whole == ends.shown else {"y": whole},
+        whole={} if ends.cut is None else {"y": ends.whole},
     )
 
 
@@ -165,7 +170,7 @@ def progress(rows: Sequence[Mapping[str, Any]], styles: list[Spec]) -> list[Figu
             if ends.log:  # a regret of 0 has no place on the axis
                 columns |= {key: [v if v is None else max(v, ends.shown[0]) for v in columns[key]] for key in keys}
             curves.append(_curve(strategy, (place + 0.5) / len(teams), columns))
-        spec = {"encoding": {"x": x, "y": numeric("y", "y", axis, ends)}, "layer": [_curves(curves, "linear")]}
+        spec = {"encoding": {"x": x, "y": numeric("y", "y", axis, ends)}, "layer": [_curves(curves, ends, "linear")]}
         return Figure(name, title, caption, spec, note=note, strategies=styles, zoom="xy")
 
     places = [0.8, len(teams) + 0.2]

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpo.report.figures.axes import Range, named, names, numeric, quantity, range_of
+from hpo.report.figures.axes import Range, bounds, named, names, numeric, quantity, range_of
 from hpo.report.figures.figure import BLUE, GREY, INK, ORANGE, Figure, Spec, by_strategy
 from hpo.report.trials import Column, TrialTable
 from hpo.results.tables import number
@@ -25,13 +25,15 @@ def chosen_ring() -> Spec:
     return {"transform": [{"filter": "datum.chosen"}], "mark": mark}
 
 
-def _points(encoding: Spec, **mark: object) -> list[Spec]:
-    """Layers for the trials that the filter leaves out, for those that match it, and for the chosen one."""
+def _points(table: TrialTable, encoding: Spec, **mark: object) -> list[Spec]:
+    """Layers for the trials that the filter leaves out, those outside the limits, the others, and the chosen one."""
+    cross = {"type": "point", "shape": "M-1,-1L1,1M-1,1L1,-1", "color": GREY, "opacity": 1, "clip": True}
     faint = {"type": "point", "filled": True, "color": GREY, "opacity": 0.2, "clip": True}
     return [
         {"transform": [{"filter": "!datum.matches"}], "mark": faint},
+        {"transform": [{"filter": f"datum.matches && datum.row >= {table.eligible}"}], "mark": cross},
         {
-            "transform": [{"filter": "datum.matches"}],
+            "transform": [{"filter": f"datum.matches && datum.row < {table.eligible}"}],
             "mark": {"type": "point", "opacity": 0.7, "clip": True} | mark,
             "encoding": encoding,
         },
@@ -39,15 +41,21 @@ def _points(encoding: Spec, **mark: object) -> list[Spec]:
     ]
 
 
+def _limits_note(table: TrialTable) -> str:
+    return " Crosses are outside the limits." if table.eligible < table.scored else ""
+
+
 def _standing(table: TrialTable) -> Spec:
     tenth, half = math.ceil(table.scored / 10), math.ceil(table.scored / 2)
-    place = f"datum.row < 1 ? 0 : datum.row < {tenth} ? 1 : datum.row < {half} ? 2 : 3"
+    place = (
+        f"datum.row >= {table.eligible} ? 3 : datum.row < 1 ? 0 : datum.row < {tenth} ? 1 : datum.row < {half} ? 2 : 3"
+    )
     return {"calculate": f"{_STANDINGS}[{place}]", "as": "standing"}
 
 
 def _by_standing(channel: str, **scale: object) -> Spec:
     """Its colours are the look's `ordinal` range."""
-    legend = {"columns": 4, "columnPadding": 5}
+    legend = {"columns": {"expr": "paper === 'white' || width > 350 ? 4 : 2"}, "columnPadding": 5}
     return {
         channel: {"field": "standing", "type": "ordinal", "scale": {"domain": _STANDINGS} | scale, "legend": legend}
     }
@@ -85,6 +93,7 @@ def _score_figure(table: TrialTable, figure: Figure) -> Figure:
     """`figure` with the score on its y axis."""
     ends = _score_range(table)
     y = numeric("y", "value", table.score, ends, clamp=_AT_EDGE)
+    edge = "" if ends.cut is None else f"Trials worse than {number(ends.cut, 4)} are drawn at the edge."
     # Points at the edge are shown whole, unless the reader has zoomed.
     layers = [
         layer | {"mark": layer["mark"] | {"clip": {"expr": "zoom_x || zoom_y"}}} for layer in figure.spec["layer"]
@@ -92,7 +101,7 @@ def _score_figure(table: TrialTable, figure: Figure) -> Figure:
     return replace(
         figure,
         spec=figure.spec | {"data": TRIALS, "layer": layers, "encoding": figure.spec["encoding"] | {"y": y}},
-        note="" if ends.cut is None else f"Trials worse than {number(ends.cut, 4)} are drawn at the edge.",
+        note=(edge + _limits_note(table)).strip(),
         keys=[*figure.keys, "value"],
         axes=figure.axes | {"y": "value"},
         whole={} if ends.cut is None else {"y": ends.whole},
@@ -100,17 +109,15 @@ def _score_figure(table: TrialTable, figure: Figure) -> Figure:
 
 
 def history(table: TrialTable, styles: list[Spec]) -> Figure:
-    last = max(int(table.values["number"].max()), 1)
-    ends = [-0.02 * last, 1.02 * last]
-    x = numeric("x", "number", "trial", Range(ends, ends), whole_numbers=True)
-    spec = {"encoding": {"x": x}, "layer": _points(by_strategy(len(styles)))}
+    x = numeric("x", "number", "trial", bounds(0, table.values["number"].max(), log=False), whole_numbers=True)
+    spec = {"encoding": {"x": x}, "layer": _points(table, by_strategy(len(styles)))}
     caption = "Each trial's score, in the order in which its run started it."
     figure = Figure("history", "Trials in order", caption, spec, keys=["number"], axes={"x": "number"}, zoom="xy")
     return _score_figure(table, replace(figure, strategies=styles))
 
 
 def against_parameter(table: TrialTable, column: Column) -> Figure:
-    spec: Spec = {"layer": _points({}, filled=True, color=BLUE, opacity=0.55)}
+    spec: Spec = {"layer": _points(table, {}, filled=True, color=BLUE, opacity=0.55)}
     if column.labels:
         angle = -35 if sum(min(len(label), 16) + 2 for label in column.labels) > 36 else 0
         x = named("x", "labels", len(column.labels), column.name, reverse=False, labelAngle=angle, labelFlush=False)
@@ -118,9 +125,7 @@ def against_parameter(table: TrialTable, column: Column) -> Figure:
         used = {"filter": f"isValid(datum.{column.key})"}
         spec |= {"params": [names("labels", column.labels)], "transform": [used, spread]}
     else:
-        stretch, shrink = (np.log, np.exp) if column.log else (np.asarray, np.asarray)
-        ends = shrink(stretch([column.low, column.high]) @ np.array([[1.04, -0.04], [-0.04, 1.04]])).tolist()
-        x = numeric("x", column.key, column.name, Range(ends, ends, column.log), column.whole)
+        x = numeric("x", column.key, column.name, bounds(column.low, column.high, column.log), column.whole)
     figure = Figure(
         name=f"parameter-{column.name}",
         title=column.name,
@@ -150,12 +155,13 @@ def pareto(table: TrialTable, first: Column, second: Column, styles: list[Spec])
             whole[channel] = ends.whole
     front = {"filter": "datum.front"}
     ring = {"type": "point", "size": {"expr": "width > 260 ? 110 : 50"}, "stroke": INK, "opacity": 0.8, "clip": True}
-    layers = _points(by_strategy(len(styles)))
-    layers.insert(2, {"transform": [front], "mark": ring | {"strokeWidth": 0.8}})
+    layers = _points(table, by_strategy(len(styles)))
+    layers.insert(-1, {"transform": [front], "mark": ring | {"strokeWidth": 0.8}})
     if len(directions) == 2:
         steps = "step-after" if directions[second.name] == "minimize" else "step-before"
         line = {"type": "line", "interpolate": steps, "color": INK, "strokeWidth": 0.8, "clip": True}
         layers.insert(0, {"transform": [front], "mark": line})
+    beyond = " The worst trials are beyond the axes." if whole else ""
     caption = "No trial of any run beats a trial of the front on every goal."
     if len(directions) > 2:
         caption += " A trial may be on it for a goal that this figure does not show."
@@ -164,7 +170,7 @@ def pareto(table: TrialTable, first: Column, second: Column, styles: list[Spec])
         title=f"Pareto front: {first.name} and {second.name}",
         caption=caption,
         spec={"data": TRIALS, "encoding": encoding, "layer": layers},
-        note="Rings mark the overall front." + (" The worst trials are beyond the axes." if whole else ""),
+        note=f"Rings mark the overall front.{_limits_note(table)}{beyond}",
         wide=len(directions) == 2,
         height=320,
         paper_height=180,
@@ -303,7 +309,7 @@ def ternary(table: TrialTable, name: str) -> Figure:
                 "mark": {"type": "text", "limit": 110},
                 "encoding": {"text": {"field": "text"}},
             },
-            {"data": TRIALS, "transform": transform, "layer": _points(styles, filled=True, opacity=0.9)},
+            {"data": TRIALS, "transform": transform, "layer": _points(table, styles, filled=True, opacity=0.9)},
         ],
     }
     caption = "Each point is a trial. The nearer it is to a corner, the larger that weight."
