@@ -1,6 +1,7 @@
 """How long the report takes to write and to open. It needs Chromium on the PATH.
 
 python benchmarks/speed/report.py [small] [long] [suite] [wide]
+python benchmarks/speed/report.py picture    # writes docs/report.png
 
 Writing is CPU time, after the study has been read and its tables computed. Opening is wall time in a fresh tab, from
 asking for the file until the table of trials and the figures in sight are painted, with the CPU time of the tab's
@@ -96,9 +97,20 @@ def measure(name, browser, path):
     )
 
 
+def picture(browser, path):
+    objective = hpo.load_objective("lcbench", task="3945")
+    write_report(hpo.compare(objective, strategies=["auto", "tpe", "ga", "random"], seeds=10, steps=520), path)
+    page = browser.new_page(viewport={"width": 1160, "height": 1010})
+    seconds_in(page, lambda: page.goto(path.as_uri()))
+    page.screenshot(path=Path(__file__).parents[2] / "docs/report.png")
+
+
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         import_module("sklearn.ensemble")  # for the importance; its second or so is not counted
         for part in sys.argv[1:] or ["small", "long", "suite", "wide"]:
-            measure(part, chromium, Path(folder, "report.html"))
+            if part == "picture":
+                picture(chromium, Path(folder, "report.html"))
+            else:
+                measure(part, chromium, Path(folder, "report.html"))

@@ -26,7 +26,7 @@ class Dashboard(ThreadingHTTPServer):
     def __init__(self, folder: Path, port: int) -> None:
         self.folder = folder
         self._lock = threading.Lock()
-        self._stamps: object = None
+        self._stamp: object = ()
         self._rested = 0.0
         self.page()
         try:
@@ -38,23 +38,19 @@ class Dashboard(ThreadingHTTPServer):
         """The page's version, and the page."""
         with self._lock:
             began = time.monotonic()
-            if began >= self._rested and (stamps := self._read_stamps()) != self._stamps:
+            if began >= self._rested and (stamp := self._read_stamp()) != self._stamp:
                 version = f'"{time.time_ns()}"'
                 self._page = version, render_page(load_study(self.folder), version).encode()
-                self._stamps = stamps
+                self._stamp = stamp
                 self._rested = time.monotonic() + _REST * (time.monotonic() - began)
             return self._page
 
-    def _read_stamps(self) -> list[tuple[int, int]]:
-        """What changes with every write. A study of format 1 writes to a log beside its database."""
-        stamps = []
-        for name in (NAME, f"{NAME}-wal"):
-            try:
-                status = (self.folder / name).stat()
-            except OSError:
-                continue
-            stamps.append((status.st_mtime_ns, status.st_size))
-        return stamps
+    def _read_stamp(self) -> tuple[int, int] | None:
+        """What changes with every write."""
+        with suppress(OSError):  # reading the study will say what is wrong
+            status = (self.folder / NAME).stat()
+            return status.st_mtime_ns, status.st_size
+        return None
 
 
 class _Handler(BaseHTTPRequestHandler):

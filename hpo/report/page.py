@@ -16,6 +16,7 @@ from markupsafe import Markup, escape
 
 from hpo.records.command import command_of
 from hpo.records.ledger import Trial
+from hpo.records.settings import RunId
 from hpo.report import summary
 from hpo.report.figures.catalog import TaskFigures, across_objectives
 from hpo.report.figures.figure import Figure, screen_config
@@ -26,7 +27,7 @@ from hpo.report.trials import TrialTable, shortened
 from hpo.report.vega import vega_script
 from hpo.results.run import Run
 from hpo.results.study import Study
-from hpo.results.tables import Row, Table, number
+from hpo.results.tables import Row, Table, number, plural
 from hpo.store.files import replacing
 
 _MOST_FAILURES = 10
@@ -74,8 +75,14 @@ def render_page(study: Study, version: str | None = None) -> str:
     across = across_objectives(study)
     command = command_of(study.settings)
     templates = _templates()
+    pending = Table(_pending_row(run, trial, len(study.settings.objectives) > 1) for run, trial in study.pending)
     body = templates.get_template("body.html").render(
-        study=study, sections=sections, across=across, command=command and public_command(command), live=bool(version)
+        study=study,
+        sections=sections,
+        pending=pending.without_empty_columns(),
+        across=across,
+        command=command and public_command(command),
+        live=bool(version),
     )
     data = {section.id: section.data for section in sections}
     data["across"] = {"figures": _for_page(across)}
@@ -105,7 +112,9 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         finalize=public,
     )
-    environment.globals.update(summary=summary, grid=_grid, shortened=shortened, number=number, fewest=FEWEST_TRIALS)
+    environment.globals.update(
+        summary=summary, grid=_grid, shortened=shortened, number=number, plural=plural, fewest=FEWEST_TRIALS
+    )
     return environment
 
 
@@ -158,6 +167,18 @@ def _section(study: Study, objective: str) -> Section:
         failures=_failures(task.runs),
         data=data,
     )
+
+
+def _pending_row(run: RunId, trial: Trial, several_objectives: bool) -> Row:
+    return {
+        "objective": run.objective if several_objectives else None,
+        "strategy": run.strategy,
+        "seed": run.seed,
+        "trial": trial.number,
+        "steps": trial.steps or None,
+        "best so far": trial.value,
+        "configuration": summary.configuration(trial),
+    }
 
 
 def _details(row: Row, unit: str) -> Row:

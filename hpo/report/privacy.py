@@ -5,21 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-HIDDEN = "<hidden>"
+from hpo.records.secrets import HIDDEN, hide, is_secret_name, secrets_in
 
-_SECRET_NAME = r"(?:api[_-]?key|access[_-]?key|private[_-]?key|secret(?:[_-]?key)?|passw(?:or)?d|credentials?|token)"
-_SECRETS = re.compile(
-    rf"""
-    (?P<before>
-        (?i:{_SECRET_NAME})['"]?[ ]*[=:][ ]*['"]?   # api_key=..., "password": "..."
-      | (?i:bearer|authorization['"]?:[ ]*['"]?basic)[ ]+
-    )[^\s'"&,;)]{{4,}}
-    | (?P<user>://[^\s/:@]{{0,100}}:)[^\s/@]+(?=@)  # a password in an address
-    | \b(?:sk-|gh[pousr]_|github_pat_|glpat-|hf_(?=[A-Za-z0-9]{{20}})|xox[a-z]-|AIza|eyJ)(?=[\w.-]*[A-Z\d])[\w.-]{{16,}}
-    | \b(?:AKIA|ASIA)[A-Z0-9]{{16}}\b
-    """,
-    re.VERBOSE,
-)
+_NAMED = re.compile(r"""(?<![\w-])([\w-]+)['"]? *[=:] *(?:(?i:basic|bearer) +)?(?=['"]?([^\s'"&,;)]+))""")
+"""A name and its value, as code, a dict or a header writes them."""
+_BEARER = re.compile(r"(?<=Bearer )[\w.~+/=-]{8,}")
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 """What UTF-8 or SVG cannot hold, such as the lone surrogates of a file name in another encoding."""
 _QUOTED = re.compile(r"""('[^']*')|"[^"]*"|[^'"]+""")
@@ -35,11 +25,13 @@ def _homes() -> re.Pattern[str]:
 
 def _without_secrets(text: str) -> str:
     text = _UNWRITABLE.sub(lambda match: ascii(match[0])[1:-1], text)
-    return _SECRETS.sub(lambda match: (match["before"] or match["user"] or "") + HIDDEN, text)
+    # A number is no secret, whatever its name: think of max_token=512.
+    named = {value for name, value in _NAMED.findall(text) if is_secret_name(name) and not value.isdigit()}
+    return hide(text, (secrets_in({"": text}) | named | set(_BEARER.findall(text))) - {HIDDEN})
 
 
 def public(value: Any) -> Any:
-    """`value` with `~` for a home folder and `<hidden>` for a secret, in any text in its lists and dicts."""
+    """`value` with `~` for a home folder and `<secret>` for a secret, in any text in its lists and dicts."""
     homes = _homes()
     clean_text = lru_cache(maxsize=None)(lambda text: homes.sub("~", _without_secrets(text)))
 

@@ -5,16 +5,15 @@ from pathlib import PurePath
 
 import numpy as np
 
-from hpo.records.settings import Settings
+from hpo.records.ledger import Trial
+from hpo.records.settings import ObjectiveSettings, Settings
 from hpo.report.figures.catalog import TaskFigures
 from hpo.report.trials import TrialTable, shortened
+from hpo.results.run import Run, winner
 from hpo.results.tables import number
 
 _MOST_NAMED = 10
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
+_MOST_NOTES = 3
 
 
 def _listed(words: Sequence[str], things: str) -> str:
@@ -52,26 +51,56 @@ def what_was_best(figures: TaskFigures) -> str:
     if not run or not run.best:
         return f"No trial had {' and '.join(settings.limits)}, so none can be the best."
     if settings.other_goals:
-        if len(table.front) == 1:
-            return "One trial is the best on every goal."
-        return (
-            f"No trial is the best on every goal: {len(table.front):,} trials form the Pareto front, "
-            "where a gain on one goal is a loss on another."
-        )
+        rows, losses = _front(table)
+        trial = table.trials[rows[_most_balanced(losses)]]
+        goals = {table.score: trial.value} | {name: trial.metrics[name] for name in settings.other_goals}
+        values = _listed([f"{name} {number(value)}" for name, value in goals.items()], "goals")
+        opening = "One trial is the best on every goal. It"
+        if np.ptp(losses, axis=0).any():
+            opening = f"No trial is the best on every goal: {len(rows):,} form the Pareto front. The most balanced"
+        return f"{opening} has {values}{_training(trial, settings)}"
     trial = run.best
     sentence = f"The best single trial has {table.score} {number(trial.value)}"
     if run.test_value is not None:
         sentence += f" on validation and {number(run.test_value)} on test"
-    if settings.max_steps != 1:
-        sentence += f", kept at step (epoch) {trial.best_step} of the {trial.steps} that it trained"
-    config = [f"{name}={shortened(number(value, 3), 60)}" for name, value in trial.config.items()]
-    sentence += f", with {_listed(config, 'parameters')}." if config else "."
+    sentence += _training(trial, settings)
     if len(table.task.teams) > 1:
         sentence += f" It came from {run.strategy}"
         if len(table.task.runs) > len(table.task.teams):
             sentence += "; strategies are ranked over all of their seeds, not by one trial"
         sentence += "."
     return sentence
+
+
+def _training(trial: Trial, settings: ObjectiveSettings) -> str:
+    """The end of a sentence about a trial: the step that it kept, and its configuration."""
+    kept = f", kept at step (epoch) {trial.best_step} of the {trial.steps} that it trained"
+    return (kept if settings.max_steps != 1 else "") + (f", with {configuration(trial)}." if trial.config else ".")
+
+
+def configuration(trial: Trial) -> str:
+    config = [f"{name}={shortened(number(value, 3), 60)}" for name, value in trial.config.items()]
+    return _listed(config, "parameters") if config else ""
+
+
+def run_notes(runs: Sequence[Run]) -> list[str]:
+    """What was unusual in the runs. The notes of the run that holds the best trial stand beside that trial."""
+    best = winner(runs)
+    lines = [f"{run.strategy}, seed {run.seed}: {note}" for run in runs if run is not best for note in run.notes]
+    return (
+        [*lines[:_MOST_NOTES], f"{len(lines) - _MOST_NOTES} more notes are left out."] if lines[_MOST_NOTES:] else lines
+    )
+
+
+def _front(table: TrialTable) -> tuple[list[int], np.ndarray]:
+    """The rows of the Pareto front, and their losses (rows, goals)."""
+    rows = np.flatnonzero(table.values["front"]).tolist()
+    return rows, table.task.runs[0].losses([table.trials[row] for row in rows])
+
+
+def _most_balanced(losses: np.ndarray) -> int:
+    spans = np.ptp(losses, axis=0)
+    return int(np.linalg.norm((losses - losses.min(axis=0)) / np.where(spans > 0, spans, 1), axis=1).argmin())
 
 
 def picks(table: TrialTable) -> dict[int, str]:
@@ -81,13 +110,10 @@ def picks(table: TrialTable) -> dict[int, str]:
     settings = table.task.settings
     if not settings.other_goals:
         return {0: "Best trial"}
-    rows = np.flatnonzero(table.values["front"])
-    losses = np.vstack([table.runs[row].losses([table.trials[row]]) for row in rows])
+    rows, losses = _front(table)
     reasons: dict[int, list[str]] = {}
     for goal, name in enumerate([table.score, *settings.other_goals]):
-        reasons.setdefault(int(rows[losses[:, goal].argmin()]), []).append(name)
+        reasons.setdefault(rows[losses[:, goal].argmin()], []).append(name)
     found = {row: f"Best {' and '.join(names)}" for row, names in reasons.items()}
-    spans = np.ptp(losses, axis=0)
-    distances = np.linalg.norm((losses - losses.min(axis=0)) / np.where(spans > 0, spans, 1), axis=1)
-    found.setdefault(int(rows[distances.argmin()]), "Most balanced")
+    found.setdefault(rows[_most_balanced(losses)], "Most balanced")
     return found

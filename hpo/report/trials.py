@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hpo.records.ledger import Trial
+from hpo.records.secrets import HIDDEN, is_secret_name
 from hpo.results.run import Run, winner
 from hpo.results.tables import number
 from hpo.results.task import Task
@@ -52,8 +53,8 @@ def evenly(count: int, most: int) -> np.ndarray:
 class TrialTable:
     """A row for each trial of a task, best first. NaN is a missing value.
 
-    A task that is too large for its `share` of a page keeps its best trials, its Pareto front, the trials under way,
-    and a sample that is even in rank.
+    A task that is too large for its `share` of a page keeps its best trials, its Pareto front and a sample that
+    is even in rank.
     """
 
     def __init__(self, task: Task, share: float = 1.0) -> None:
@@ -92,7 +93,7 @@ class TrialTable:
         owners = np.repeat(np.arange(len(self.task.runs)), [len(run.trials) for run in self.task.runs])
         merits = np.array([trial.merit for trial in trials], float)
         best = self.winner and self.winner.best
-        order = np.lexsort(([trial is not best for trial in trials], merits))
+        order = np.lexsort((np.array([trial is not best for trial in trials], bool), merits))
         # Behind the trials that may win come those outside the limits, and last those without a score.
         others = order[np.isfinite(merits).sum() :]
         losses = self.sign * np.array([trials[index].value for index in others], float)
@@ -112,11 +113,13 @@ class TrialTable:
     def _add_outcomes(self) -> None:
         places = {run: index for index, run in enumerate(self.task.runs)}
         front = {id(trial) for _, trial in self.front}
+        pending = {id(trial) for run in self.task.runs for trial in run.pending}
+        states = ["running" if id(trial) in pending else _state(trial) for trial in self.trials]
         ends = {run: self._ends(run) for run in self.task.runs}
         self.values |= {
             "run": np.array([places[run] for run in self.runs], np.int32),
             "number": np.array([trial.number for trial in self.trials], np.int32),
-            "state": np.array([STATES.index(_state(trial)) for trial in self.trials], np.uint8),
+            "state": np.array(list(map(STATES.index, states)), np.uint8),
             "front": np.array([id(trial) in front for trial in self.trials], np.uint8),
             "value": np.array([trial.value for trial in self.trials], float),
             "best_step": np.array([trial.best_step for trial in self.trials], np.int32),
@@ -153,7 +156,7 @@ class TrialTable:
         if isinstance(parameter, Choice):
             configs = (trial.config for trial in self.trials)
             self.values[key] = np.array([parameter.pack(c[name]) if name in c else None for c in configs], np.float32)
-            labels = [number(choice) for choice in parameter.choices]
+            labels = [number(choice) for choice in _choices(name, parameter)]
             return [Column(key, name, -0.5, parameter.size - 0.5, whole=True, labels=labels)]
         self.values[key] = np.array([trial.config.get(name) for trial in self.trials], float)
         return [Column(key, name, parameter.low, parameter.high, parameter.log, whole=isinstance(parameter, Int))]
@@ -203,7 +206,7 @@ class TrialTable:
             "runs": [{"strategy": run.strategy, "seed": str(run.seed)} for run in self.task.runs],
             "metrics": [asdict(column) for column in self.metrics],
             "parameters": [
-                {"name": name, "columns": list(map(asdict, columns))} | _literals(self.space[name])
+                {"name": name, "columns": list(map(asdict, columns))} | _literals(name, self.space[name])
                 for name, columns in self.parameters.items()
             ],
             "values": self.values | {"text": indices},
@@ -216,6 +219,8 @@ class TrialTable:
         places, indices, room = {"": 0}, [], self.share * MOST_CHARACTERS
         for trial in self.trials:
             text = trial.reason.strip()
+            if trial.notes:
+                text = "\n".join([*(f"{name} = {note}" for name, note in trial.notes.items()), text]).strip()
             if text not in places:
                 text = shortened(text, 8000) if room > 0 else shortened(text.rpartition("\n")[2], 200)
                 room -= len(text)
@@ -246,13 +251,19 @@ def _state(trial: Trial) -> str:
         return trial.status.replace("_", " ")
     if not trial.eligible:
         return "outside the limits"
-    return "finished"
+    return "finished" if trial.finished else "stopped early"
 
 
-def _literals(parameter: Parameter) -> dict[str, Any]:
+def _choices(name: str, parameter: Choice) -> list[Any]:
+    secret = is_secret_name(name)
+    return [HIDDEN if secret and isinstance(choice, str) else choice for choice in parameter.choices]
+
+
+def _literals(name: str, parameter: Parameter) -> dict[str, Any]:
     """How the page writes a parameter's values as Python and as JSON."""
     if isinstance(parameter, Choice):
-        return {"python": list(map(_python, parameter.choices)), "json": list(map(_json, parameter.choices))}
+        choices = _choices(name, parameter)
+        return {"python": list(map(_python, choices)), "json": list(map(_json, choices))}
     return {"tuple": isinstance(parameter, Simplex)}
 
 

@@ -16,7 +16,6 @@ import hpo
 from hpo.cli import figures
 from hpo.report.figures.axes import range_of
 from hpo.report.importance import importance
-from hpo.report.plots import plot_of, plots_of
 from hpo.report.privacy import public, public_command
 from hpo.report.trials import TrialTable
 from hpo.results.task import Task
@@ -73,20 +72,20 @@ def test_an_axis_always_holds_the_better_half(values, sign):
 
 def test_log_ticks_are_whole_numbers():
     run = hpo.optimize(lambda config: 1, hpo.Space(rate=hpo.Float(0.2, 3, log=True)), strategy="random", trials=3)
-    assert {"0.2", "0.3", "1", "2"} <= set(texts(plot_of(run, "parameter-rate")))
+    assert {"0.2", "0.3", "1", "2"} <= set(texts(run.plot("parameter-rate")))
 
 
 def test_a_studys_plots_show_in_a_notebook_and_name_what_there_is():
     study = hpo.compare({"a": bowl, "b\x1b<&": bowl}, space, strategies=["random", "sobol"], trials=4, seeds=2)
-    assert {"2 objectives: Mean ranks", "random", "sobol"} <= set(texts(plot_of(study)))
-    assert "b\\x1b<&: Best so far" in texts(plot_of(study, objective="b\x1b<&"))
-    assert plots_of(study)._repr_html_().count("<img") == 4
-    drawn = plot_of(study.runs[0], "history").spec["datasets"]["trials"]
+    assert {"2 objectives: Mean ranks", "random", "sobol"} <= set(texts(study.plot()))
+    assert "b\\x1b<&: Best so far" in texts(study.plot(objective="b\x1b<&"))
+    assert study.plots()._repr_html_().count("<img") == 4
+    drawn = study.runs[0].plot("history").spec["datasets"]["trials"]
     assert sorted(datum["value"] for datum in drawn) == sorted(trial.value for trial in study.runs[0].trials)
     with pytest.raises(hpo.UsageError, match="Name one with objective="):
-        plot_of(study, "history")
+        study.plot("history")
     with pytest.raises(hpo.UsageError, match="Did you mean 'history'"):
-        plot_of(study, "histroy", "a")
+        study.plot("histroy", "a")
 
 
 def test_figures_are_written_one_column_wide_inside_the_folder(tmp_path):
@@ -99,7 +98,7 @@ def test_figures_are_written_one_column_wide_inside_the_folder(tmp_path):
         assert (
             'width="252pt"' in svg and "../a: " in svg and set(re.findall(r'font-size="(\w+)"', svg)) == {"8px", "9px"}
         )
-    plot = plot_of(hpo.load_study(tmp_path / "s"))
+    plot = hpo.load_study(tmp_path / "s").plot()
     plot.save(tmp_path / "a.pdf")
     plot.save(tmp_path / "a.png")
     assert re.search(rb"/MediaBox ?\[0 0 252 ", (tmp_path / "a.pdf").read_bytes())
@@ -111,10 +110,10 @@ def test_figures_are_written_one_column_wide_inside_the_folder(tmp_path):
     [
         ('File "/home/ann/work/a.py", line 3', 'File "~/work/a.py", line 3'),
         ("/Users/ann.lee/x and C:\\Users\\Ann Lee\\x", "~/x and ~\\x"),
-        ("{'api_key': 'made-up-1'} PASSWORD=made-up", "{'api_key': '<hidden>'} PASSWORD=<hidden>"),
-        ("GET /v1?access_token=made-up&n=1, Bearer made.up.1", "GET /v1?access_token=<hidden>&n=1, Bearer <hidden>"),
-        ("postgres://ann:made-up@db/x", "postgres://ann:<hidden>@db/x"),
-        ("Incorrect key sk-" + "A1" * 12, "Incorrect key <hidden>"),
+        ("{'api_key': 'made-up-1'} PASSWORD=made-up", "{'api_key': '<secret>'} PASSWORD=<secret>"),
+        ("GET /v1?access_token=made-up&n=1, Bearer made.up.1", "GET /v1?access_token=<secret>&n=1, Bearer <secret>"),
+        ("postgres://ann:made-up@db/x", "postgres://ann:<secret>@db/x"),
+        ("Incorrect key sk-" + "A1" * 12, "Incorrect key <secret>"),
         ("caf\udce9", "caf\\udce9"),
         *(
             (text, text)
@@ -154,7 +153,7 @@ ODD_STUDIES = {
 def test_an_odd_study_has_a_report_whose_figures_are_valid(name, tmp_path):
     function, space, settings = ODD_STUDIES[name]
     run = hpo.optimize(function, space, strategy="random", out=tmp_path, **{"trials": 5} | settings)
-    plots = plots_of(run)
+    plots = run.plots()
     assert "history" in plots and (tmp_path / "report.html").exists()
     for plot in plots.values():
         json.dumps(plot.spec, allow_nan=False)

@@ -148,7 +148,7 @@ def test_every_figure_is_drawn_and_users_text_stays_text(study, visit):
     assert {*titles, "Parallel coordinates", MARKUP, "x", "rate"} < set(page.locator("figcaption b").all_inner_texts())
     assert page.locator("img").count() == 0
     assert MARKUP in page.locator(".legend").first.inner_text()
-    assert f"RuntimeError: {MARKUP} ~/a.csv api_key=<hidden>" in page.inner_text("#objective-0-failures")
+    assert f"RuntimeError: {MARKUP} ~/a.csv api_key=<secret>" in page.inner_text("#objective-0-failures")
     text = (study.folder / "report.html").read_text()
     assert "MADE-UP" not in text and f"{Path.home()}/" not in text
 
@@ -343,8 +343,12 @@ def test_the_dashboard_follows_a_study_and_keeps_the_readers_zoom_and_choice(tmp
     with search, serving(tmp_path) as port:
         page = visit(f"http://127.0.0.1:{port}/")
         assert "No trial has finished yet" in page.inner_text("header")
-        run_trials(4)
+        first = search.ask()
+        expect(page.locator("#pending")).to_contain_text(f"x={first.config['x']:.3g}")
+        search.tell(first, 3)
+        run_trials(3)
         expect(page.get_by_role("status")).to_contain_text("of 4 trials")
+        expect(page.locator("#pending")).to_have_count(0)
         page.locator(".explorer tbody tr").first.click()
         chosen = page.inner_text(".chosen b")
         history = figure(page, "history")

@@ -111,7 +111,7 @@ def screen_config() -> Spec:
     """The page draws the strategies' legend itself, where it can wrap."""
     config = _config(font_size=12, line_width=1.7, point_size=30)
     config["legend"]["disable"] = True
-    config["range"]["ordinal"] = [INK, BLUE, f"{BLUE}80", f"{GREY}70"]  # these fade into a dark page too
+    config["range"]["ordinal"] = [INK, BLUE, "#45a0e0a0", "#45a0e060"]  # these fade into a dark page too
     config["axisY"] |= {"labelLimit": 130, "titleLimit": 260}
     config["axisX"] |= {"labelLimit": 110, "titleLimit": 300}
     return config

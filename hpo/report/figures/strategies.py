@@ -75,9 +75,10 @@ def best_so_far(task: Task, styles: list[Spec]) -> Figure:
     late = values[:, np.searchsorted(amounts, task.horizon / 10) :]
     ends = range_of(values, sign, needed=late)
     budget = [0, 1.01 * task.horizon or 1]
+    height = f"datum.chosen && !zoom_y ? clamp(datum.value, {ends.shown[0]}, {ends.shown[1]}) : datum.value"
     trials = {
         "data": TRIALS,
-        "transform": [{"calculate": "datum.spent", "as": "x"}, {"calculate": "datum.value", "as": "y"}],
+        "transform": [{"calculate": "datum.spent", "as": "x"}, {"calculate": height, "as": "y"}],
         "layer": [
             {
                 "transform": [{"filter": "datum.matches && datum.filtered"}],

@@ -215,9 +215,9 @@ def learning_curves(table: TrialTable) -> Figure:
 def parallel_coordinates(table: TrialTable, parameters: Sequence[Column]) -> Figure:
     """The axes are rows, so that long names and narrow windows fit."""
     ends = _score_range(table)
-    columns = [Column("value", table.score, *ends.shown, log=ends.log), *parameters]
+    columns = [Column("value", table.score, ends.shown[0], ends.shown[1], log=ends.log), *parameters]
     unused = -0.12
-    ticks = []
+    ticks: list[Spec] = []
     for place, column in enumerate(columns):
         ticks += [{"axis": place, "x": x, "text": text} for x, text in _ticks(column)]
         if np.isnan(table.values[column.key][: table.scored]).any():
