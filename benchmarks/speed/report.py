@@ -99,8 +99,9 @@ def measure(name, browser, path):
 
 def picture(browser, path):
     objective = hpo.load_objective("lcbench", task="3945")
-    write_report(hpo.compare(objective, strategies=["auto", "tpe", "ga", "random"], seeds=10, steps=520), path)
-    page = browser.new_page(viewport={"width": 1160, "height": 1010})
+    strategies = {"auto": "auto", "halving with tpe": "halving,base=tpe", "halving": "halving", "random": "random"}
+    write_report(hpo.compare(objective, strategies=strategies, seeds=10, steps=520), path)
+    page = browser.new_page(viewport={"width": 1160, "height": 1030})
     seconds_in(page, lambda: page.goto(path.as_uri()))
     page.screenshot(path=Path(__file__).parents[2] / "docs/report.png")
 
