@@ -25,9 +25,11 @@ def _homes() -> re.Pattern[str]:
 
 def _without_secrets(text: str) -> str:
     text = _UNWRITABLE.sub(lambda match: ascii(match[0])[1:-1], text)
-    # A number is no secret, whatever its name: think of max_token=512.
-    named = {value for name, value in _NAMED.findall(text) if is_secret_name(name) and not value.isdigit()}
-    return hide(text, (secrets_in({"": text}) | named | set(_BEARER.findall(text))) - {HIDDEN})
+    text = _BEARER.sub(HIDDEN, hide(text, secrets_in({"": text})))
+    for match in reversed(list(_NAMED.finditer(text))):
+        if is_secret_name(match[1]):
+            text = text[: match.start(2)] + HIDDEN + text[match.end(2) :]
+    return text
 
 
 def public(value: Any) -> Any:

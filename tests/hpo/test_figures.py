@@ -110,7 +110,7 @@ def test_figures_are_written_one_column_wide_inside_the_folder(tmp_path):
     [
         ('File "/home/ann/work/a.py", line 3', 'File "~/work/a.py", line 3'),
         ("/Users/ann.lee/x and C:\\Users\\Ann Lee\\x", "~/x and ~\\x"),
-        ("{'api_key': 'made-up-1'} PASSWORD=made-up", "{'api_key': '<secret>'} PASSWORD=<secret>"),
+        ("{'api_key': 'abc'} PASSWORD=made-up", "{'api_key': '<secret>'} PASSWORD=<secret>"),
         ("GET /v1?access_token=made-up&n=1, Bearer made.up.1", "GET /v1?access_token=<secret>&n=1, Bearer <secret>"),
         ("postgres://ann:made-up@db/x", "postgres://ann:<secret>@db/x"),
         ("Incorrect key sk-" + "A1" * 12, "Incorrect key <secret>"),

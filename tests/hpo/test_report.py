@@ -241,7 +241,7 @@ def test_three_goals_and_eighteen_long_names_fit_a_phone(tmp_path, visit):
     best = [a for a in losses if not any(b != a and all(x <= y for x, y in zip(b, a, strict=True)) for b in losses)]
     marked = inside(front, "view.data('trials').filter(datum => datum.front).map(datum => datum.value)")
     assert sorted(marked) == sorted(error for error, _, _ in best) and len(best) < len(losses)
-    assert f"latency {min(latency for _, latency, _ in losses):.5g}" in page.inner_text(".card:has-text('latency:')")
+    assert f"latency {min(latency for _, latency, _ in losses):.5g}" in page.inner_text(".picks")
 
     before, deadline = page.evaluate("scrollY"), time.monotonic() + 20
     touch = page.context.new_cdp_session(page)
@@ -292,7 +292,7 @@ def test_a_study_too_large_for_a_page_keeps_its_best_trials_and_says_so(study, t
 
 
 def test_a_classifiers_report_has_its_test_results_baselines_and_split(data_dir, tmp_path, visit):
-    objective = hpo.load_objective("svm", data="nsl-kdd", rows=500, task="multiclass")
+    objective = hpo.load_objective("tree", data="nsl-kdd", rows=500, task="multiclass")
     run = hpo.optimize(objective, strategy="random", trials=2, out=tmp_path)
     page = visit(tmp_path)
     assert f"{run.test['confusion_matrix'][0][0]:,}" in figure(page, "confusion-matrix").inner_text()
