@@ -25,6 +25,7 @@ from hpo.report.privacy import public, public_command
 from hpo.report.terms import terms_in
 from hpo.report.trials import TrialTable, shortened
 from hpo.report.vega import vega_script
+from hpo.results.garbage import collection_paused
 from hpo.results.run import Run
 from hpo.results.study import Study
 from hpo.results.tables import Row, Table, number, plural
@@ -69,6 +70,7 @@ def write_report(study: Study, path: Path) -> None:
         draft.write_text(page, encoding="utf-8")
 
 
+@collection_paused()
 def render_page(study: Study, version: str | None = None) -> str:
     """The whole page. With a `version`, it asks the server that sent it for newer ones."""
     sections = [_section(study, name) for name in study.tasks]

@@ -71,8 +71,8 @@ def best_so_far(task: Task, styles: list[Spec]) -> Figure:
         curves.append(_curve(name, (place + 0.5) / len(task.teams), {key: v.tolist() for key, v in columns.items()}))
         medians.append(np.r_[middle, sign * ordered[0, -1]])
     values = np.array(medians)
-    # Only the first tenth of the budget may be beyond the axis. It would flatten the differences that matter.
-    late = values[:, np.searchsorted(amounts, task.horizon / 10) :]
+    # Only the first half of the budget may be beyond the axis. Early results would flatten the differences that matter.
+    late = values[:, np.searchsorted(amounts, task.horizon / 2) :]
     ends = range_of(values, sign, needed=late)
     budget = [0, 1.01 * task.horizon or 1]
     height = f"datum.chosen && !zoom_y ? clamp(datum.value, {ends.shown[0]}, {ends.shown[1]}) : datum.value"

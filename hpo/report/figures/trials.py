@@ -61,11 +61,12 @@ def _by_standing(channel: str, **scale: object) -> Spec:
     }
 
 
-def _lines(order: str) -> list[Spec]:
+def _lines(table: TrialTable, order: str) -> list[Spec]:
     """As `_points`, with a line for each trial. Better trials are stronger and thicker, and are drawn on top."""
     each = {"detail": {"field": "row"}, "order": quantity(order)}
     line = {"type": "line", "clip": True, "strokeJoin": "round"}
-    width = {"expr": f"[2.4, 1.2, 0.8, 0.6][indexof({_STANDINGS}, datum.standing)]"}
+    widths = [2.4, 1.2, 0.8, 0.7] if table.scored > 30 else [2.4, 1.8, 1.5, 1.5]
+    width = {"expr": f"{widths}[indexof({_STANDINGS}, datum.standing)]"}
     return [
         {
             "transform": [{"filter": "!datum.matches"}],
@@ -195,7 +196,7 @@ def learning_curves(table: TrialTable) -> Figure:
         "data": TRIALS,
         "transform": [_standing(table), {"flatten": ["step", "score"]}],
         "encoding": {"x": x, "y": numeric("y", "score", table.score, ends)},
-        "layer": [*_lines("step"), dots],
+        "layer": [*_lines(table, "step"), dots],
     }
     return Figure(
         name="learning-curves",
@@ -238,7 +239,7 @@ def parallel_coordinates(table: TrialTable, parameters: Sequence[Column]) -> Fig
         "params": [names("labels", [column.name for column in columns])],
         "encoding": {"x": x, "y": y},
         "layer": [
-            {"data": TRIALS, "transform": transform, "layer": _lines("axis")},
+            {"data": TRIALS, "transform": transform, "layer": _lines(table, "axis")},
             *(
                 {"data": {"values": ticks}, "mark": mark, "encoding": {"text": {"field": "text"}}}
                 for mark in (halo, label)
