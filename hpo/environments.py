@@ -8,6 +8,7 @@ from searchspaces.checks import whole_number
 from searchspaces.environment import SearchEnv, WholeSearchEnv
 from searchspaces.errors import UsageError
 from searchspaces.objective import as_objective, single_goal
+from searchspaces.open_space import OpenSpace
 from searchspaces.space import Space
 
 
@@ -59,6 +60,8 @@ def make_env(
     ]
     if not tasks:
         raise UsageError("An environment needs at least one task.")
+    if any(isinstance(task.space, OpenSpace) for task in tasks):
+        raise UsageError("An environment's actions need a space that is known beforehand. Declare it with hpo.Space.")
     if trials is not None:
         return WholeSearchEnv(tasks, whole_number("trials", trials))
     if len(tasks) > 1:

@@ -12,9 +12,9 @@ import numpy as np
 from searchspaces.actions import Rewards, action_space, decode_action
 from searchspaces.errors import UsageError
 from searchspaces.history import History, observation_space
-from searchspaces.objective import Objective, as_objective, single_goal
+from searchspaces.objective import Objective
 from searchspaces.randomness import preserved_globals
-from searchspaces.space import Config, Key, Space
+from searchspaces.space import Config, Key
 from searchspaces.training import Trainings
 
 REFERENCE_TRIALS = 32
@@ -154,8 +154,3 @@ class WholeSearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
             False,
             info | {"task": task.objective.name, "best": best},
         )
-
-
-def make_env(objective: Any, space: Space | None = None, **form: Any) -> SearchEnv:
-    """A Gymnasium environment for an objective. `form` may give `direction`, `max_steps` and `metric`."""
-    return SearchEnv(single_goal(as_objective(objective, space, **form)))

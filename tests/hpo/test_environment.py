@@ -118,6 +118,7 @@ def test_mistakes_are_named(tmp_path):
     mistakes = {
         "share one action space": lambda: hpo.make_env(["branin", "hartmann6"], trials=5),
         "Give trials=": lambda: hpo.make_env(["branin", "branin"]),
+        "known beforehand": lambda: hpo.make_env(hpo.from_optuna(lambda trial: 0.0)),
         "trials must be": lambda: hpo.make_env("branin", trials=0),
         "(?s)all failed.*ZeroDivisionError": lambda: play(hpo.make_env(lambda config: 1 / 0, LINE, trials=2), [0]),
         "tasks of 6 dimensions": lambda: hpo.optimize("hartmann6", strategy=strategy),
