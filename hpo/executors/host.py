@@ -4,7 +4,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,7 +27,6 @@ Announce = Callable[[str, float | None], None]
 
 @dataclass(slots=True)
 class _Alive:
-    job: Job
     training: Training
     surroundings: Surroundings
 
@@ -69,7 +68,7 @@ class Host:
                 finally:
                     self._leave_if_forked()
                     if training and surroundings and outcome.alive:
-                        self._keep(_Alive(job, training, surroundings), outcome)
+                        self._keep(job, _Alive(training, surroundings), outcome)
                     elif training:
                         training.close()
         except UsageError as error:
@@ -84,13 +83,6 @@ class Host:
         outcome.seconds = perf_counter() - began if began else 0.0
         outcome.notes, outcome.suggested = dict(trial.notes) or None, dict(trial.suggested) or None
         return outcome
-
-    def close(self) -> None:
-        """Stop the trials that are still alive, so that their `finally` blocks run."""
-        for alive in list(self._alive.values()):
-            alive.job.action = "stop"
-            with suppress(KeyboardInterrupt):
-                self.run(alive.job)
 
     def _leave_if_forked(self) -> None:
         """A child that the trial forked must not come back as a second copy of this process."""
@@ -153,11 +145,11 @@ class Host:
                 return
         outcome.end = "reached"
 
-    def _keep(self, alive: _Alive, outcome: Outcome) -> None:
+    def _keep(self, job: Job, alive: _Alive, outcome: Outcome) -> None:
         alive.surroundings.remember()
         if outcome.end and (on_pause := alive.training.trial.on_pause):
             on_pause(True)
-        self._alive[alive.job.trial_id] = alive
+        self._alive[job.trial_id] = alive
 
     def _conclude(self, job: Job, objective: Objective, trainer: Any, outcome: Outcome) -> None:
         if "save" in job.hooks:  # first, so that a test that fails cannot lose the model

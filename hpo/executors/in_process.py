@@ -3,17 +3,23 @@
 import signal
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import FrameType
 from typing import Any
 
 from hpo.executors.host import Host
-from hpo.executors.jobs import Job, Outcome
+from hpo.executors.jobs import Job, Outcome, TrialId
 from hpo.executors.threads import ThreadLimit
 from searchspaces.objective import Objective
 
 
 class InProcess:
-    """It watches for Ctrl-C itself, because some libraries catch that and return a half-trained model."""
+    """It watches for Ctrl-C itself, because some libraries catch that and return a half-trained model.
+
+    A trial that waits in memory keeps its thread, since libraries such as XGBoost hold their random state per thread.
+    So with `parallel` above 1, a trial may run in another thread than the caller's, though never at the same time.
+    """
 
     workers = capacity = 1
 
@@ -21,12 +27,17 @@ class InProcess:
         self._host = Host(objectives, self._before_step, self._announce)
         self._limit = limit
         self._interrupted = False
-        self._on_main_thread = threading.current_thread() is threading.main_thread()
+        self._caller = threading.current_thread()
+        self._holding: dict[TrialId, ThreadPoolExecutor | None] = {}
+        self._last_jobs: dict[TrialId, Job] = {}
+        self._idle: list[ThreadPoolExecutor | None] = [None]  # None is the caller's thread
+        self._threads: list[ThreadPoolExecutor] = []
+        self._thread_limits: dict[threading.Thread, ThreadLimit] = {}
         self._alarm_handler: Any = None
         self._watched = [
             number
             for number in (signal.SIGINT, signal.SIGTERM)
-            if self._on_main_thread and signal.getsignal(number) is signal.default_int_handler
+            if self._caller is threading.main_thread() and signal.getsignal(number) is signal.default_int_handler
         ]
         for number in self._watched:
             signal.signal(number, self._interrupt)
@@ -39,6 +50,8 @@ class InProcess:
         if self._interrupted:
             raise KeyboardInterrupt
         self._limit.refresh()
+        if (thread := threading.current_thread()) is not self._caller:  # OpenMP's limit is for one thread
+            self._thread_limits.setdefault(thread, ThreadLimit(self._limit.threads)).refresh()
 
     def _announce(self, activity: str, seconds: float | None) -> None:
         """Only a worker can be killed. Here an alarm, where the system has one, raises in a hook that is overdue."""
@@ -46,7 +59,7 @@ class InProcess:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, self._alarm_handler)
             self._alarm_handler = None
-        if seconds and self._on_main_thread and hasattr(signal, "setitimer"):
+        if seconds and threading.current_thread() is threading.main_thread() and hasattr(signal, "setitimer"):
 
             def expire(number: int, frame: FrameType | None) -> None:
                 raise TimeoutError(f"{activity} ran past its time limit.")
@@ -59,15 +72,38 @@ class InProcess:
 
     def collect(self) -> list[tuple[Any, Outcome]]:
         ticket, job = self._next
+        thread = self._holding.pop(job.trial_id) if job.trial_id in self._holding else self._free_thread()
         try:
-            outcome = self._host.run(job)
+            outcome = self._run(job, thread)
         finally:
             self._announce("", None)
+        if outcome.alive:
+            self._holding[job.trial_id] = thread
+            self._last_jobs[job.trial_id] = job
+        else:
+            self._last_jobs.pop(job.trial_id, None)
+            self._idle.insert(len(self._idle) if thread is None else 0, thread)
         if self._interrupted:
             raise KeyboardInterrupt
         return [(ticket, outcome)]
 
+    def _free_thread(self) -> ThreadPoolExecutor | None:
+        if self._idle:
+            return self._idle.pop()
+        self._threads.append(ThreadPoolExecutor(1, "hpo-trial"))
+        return self._threads[-1]
+
+    def _run(self, job: Job, thread: ThreadPoolExecutor | None) -> Outcome:
+        return thread.submit(self._host.run, job).result() if thread else self._host.run(job)
+
     def close(self) -> None:
-        self._host.close()
-        while self._watched:
-            signal.signal(self._watched.pop(), signal.default_int_handler)
+        """Stop the trials that are still alive, so that their `finally` blocks run."""
+        try:
+            while self._holding:
+                trial, thread = self._holding.popitem()
+                self._run(replace(self._last_jobs[trial], action="stop"), thread)
+            while self._threads:
+                self._threads.pop().shutdown()
+        finally:
+            while self._watched:
+                signal.signal(self._watched.pop(), signal.default_int_handler)

@@ -116,9 +116,10 @@ class Reopening:
         """A stored value, with the caller's secrets in the places of those that were hidden."""
         if not isinstance(value, str) or HIDDEN not in value:
             return value
-        if name in self._supplied.secrets or not re.search(f"=\\s*{HIDDEN}", value):
-            return self._secret(name)
-        return re.sub(rf"(\w[\w-]*)\s*=\s*{HIDDEN}", lambda found: f"{found[1]}={self._secret(found[1])}", value)
+        assignment = re.compile(rf"(\w[\w-]*)\s*=[^,=]*{HIDDEN}[^,&]*")
+        if name in self._supplied.secrets or not assignment.search(value):
+            return self._secret(name if name.replace("-", "_").isidentifier() else "secret")
+        return assignment.sub(lambda found: f"{found[1]}={self._secret(found[1])}", value)
 
     def _secret(self, name: str) -> Any:
         if name not in self._supplied.secrets:

@@ -113,14 +113,15 @@ class Auto:
             left = self._spending.affordable(prices)
             mean, deviation = self._model.predict(*self._rows(paused, np.minimum(whole, done + left)))
             best, favourite = min(best, mean.min()), int(mean.argmin())
-            # Finish the best paused trial before the budget ends.
-            if left[favourite] <= whole[favourite] and mean[favourite] < reached:
+            # Continue a likely winner now if there will be no later chance: it would be stopped, or the budget ends.
+            last_chance = paused[favourite].waiting or left[favourite] <= whole[favourite]
+            if last_chance and mean[favourite] < reached:
                 return self._continue(paused[favourite])
             merits = self._merit(mean, deviation, best, prices) - np.log(1 - done / whole)  # per step still to pay
             rival, rival_merit = paused[int(merits.argmax())], merits.max()
             if closing and ((mean - deviation).min() < reached or not self._spending.last_start_made):
                 return self._continue(rival)
-            if not closing and self._first_rungs > FIRST_RUNG_SHARE * self._spending.cost:
+            if not closing and rival.checkpointed and self._first_rungs > FIRST_RUNG_SHARE * self._spending.cost:
                 return self._continue(rival)
         if closing and (pending or not self._spending.last_start_made):
             return None
