@@ -54,23 +54,29 @@ class Decoder:
     def _recoded(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         encoding, was_ascii = None, True
         for block in blocks:
+            if block.isascii():
+                yield block
+                continue
             if encoding is None and (bad := _first_not_utf8(block)) is not None:
                 line = block.rfind(b"\n", 0, bad) + 1
                 if not was_ascii or not block[:line].isascii():  # Reading on would give one word two spellings.
                     raise UnicodeError
                 encoding = self.code_page = self.code_page or _guess(block[line : line + _SAMPLE_BYTES])
-            was_ascii = was_ascii and block.isascii()
+            was_ascii = False
             yield block.decode(encoding).encode() if encoding else block
 
 
 def _first_not_utf8(block: bytes) -> int | None:
-    """Where `block` stops being UTF-8. It is decoded in small pieces, since ASCII ones take next to no time."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    for start in range(0, len(block), _SAMPLE_BYTES):
+    """Where `block` stops being UTF-8. It is checked a few lines at a time, since ASCII ones take next to no time."""
+    start = 0
+    while start < len(block):
+        end = block.find(b"\n", start + _SAMPLE_BYTES) + 1 or len(block)
         try:
-            decoder.decode(block[start : start + _SAMPLE_BYTES])
+            if not (lines := block[start:end]).isascii():
+                lines.decode()
         except UnicodeDecodeError as error:
             return start + error.start
+        start = end
     return None
 
 
