@@ -94,3 +94,11 @@ def test_a_limit_sets_a_threshold_only_for_a_model_that_needs_one():
     tight, loose = (objective.under_limits([Limit("false_positive_rate", "<", rate)]) for rate in (0.03, 0.5))
     assert trained(tight).metrics["false_positive_rate"] < 0.03 < trained(objective).metrics["false_positive_rate"]
     assert trained(loose).metrics == trained(objective).metrics
+
+
+def test_a_study_under_a_limit_has_a_winner_and_says_that_the_test_rows_break_it():
+    objective = hpo.load_objective("svm", data=flows(10000), test_data=flows(500, 1, 1))
+    run = hpo.optimize(objective, strategy="random", trials=2, limits=["false_positive_rate<0.02"])
+    assert run.trials[0].config == {"C": 1.0, "class_weight": None}
+    assert run.best.metrics["false_positive_rate"] < 0.02 and run.best.metrics["detection_rate"] > 0.3
+    assert run.test["note"] in run.notes
