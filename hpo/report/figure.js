@@ -90,7 +90,8 @@ class Figure {
     if (!this.element.isConnected || this.drag) return;
     const printedWidth = this.element.matches(".wide") ? PRINTED_WIDTH : PRINTED_WIDTH / 2;
     const width = page.printing ? printedWidth : this.plot.clientWidth;
-    const spec = {...this.spec("var(--paper)"), width, config: screenConfig};
+    const legend = {...screenConfig.legend, columns: width < 480 ? 2 : 4};
+    const spec = {...this.spec("var(--paper)"), width, config: {...screenConfig, legend}};
     const text = JSON.stringify(spec);
     if (text !== this.drawnSpec) {
       this.view?.finalize();

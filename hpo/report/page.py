@@ -23,7 +23,7 @@ from hpo.report.figures.figure import Figure, screen_config
 from hpo.report.importance import FEWEST_TRIALS
 from hpo.report.privacy import public, public_command
 from hpo.report.terms import terms_in
-from hpo.report.trials import TrialTable, shortened
+from hpo.report.trials import TrialTable, shortened, written
 from hpo.report.vega import vega_script
 from hpo.results.garbage import collection_paused
 from hpo.results.run import Run
@@ -115,7 +115,13 @@ def _templates() -> jinja2.Environment:
         finalize=public,
     )
     environment.globals.update(
-        summary=summary, grid=_grid, shortened=shortened, number=number, plural=plural, fewest=FEWEST_TRIALS
+        summary=summary,
+        grid=_grid,
+        shortened=shortened,
+        number=number,
+        written=written,
+        plural=plural,
+        fewest=FEWEST_TRIALS,
     )
     return environment
 

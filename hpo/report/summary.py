@@ -8,7 +8,7 @@ import numpy as np
 from hpo.records.ledger import Trial
 from hpo.records.settings import ObjectiveSettings, Settings
 from hpo.report.figures.catalog import TaskFigures
-from hpo.report.trials import TrialTable, shortened
+from hpo.report.trials import TrialTable, shortened, written
 from hpo.results.run import Run, winner
 from hpo.results.tables import number
 
@@ -79,7 +79,7 @@ def _training(trial: Trial, settings: ObjectiveSettings) -> str:
 
 
 def configuration(trial: Trial) -> str:
-    config = [f"{name}={shortened(number(value, 3), 60)}" for name, value in trial.config.items()]
+    config = [f"{name}={shortened(written(value, 3), 60)}" for name, value in trial.config.items()]
     return _listed(config, "parameters") if config else ""
 
 

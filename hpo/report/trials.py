@@ -156,7 +156,7 @@ class TrialTable:
         if isinstance(parameter, Choice):
             configs = (trial.config for trial in self.trials)
             self.values[key] = np.array([parameter.pack(c[name]) if name in c else None for c in configs], np.float32)
-            labels = [number(choice) for choice in _choices(name, parameter)]
+            labels = [written(choice) for choice in _choices(name, parameter)]
             return [Column(key, name, -0.5, parameter.size - 0.5, whole=True, labels=labels)]
         self.values[key] = np.array([trial.config.get(name) for trial in self.trials], float)
         return [Column(key, name, parameter.low, parameter.high, parameter.log, whole=isinstance(parameter, Int))]
@@ -226,6 +226,12 @@ class TrialTable:
                 room -= len(text)
             indices.append(places.setdefault(text, len(places)))
         return list(places), np.array(indices, np.int32)
+
+
+def written(value: Any, digits: int = 5) -> str:
+    """A parameter's value, rounded. A float keeps its point, since 1 and 1.0 often mean different things to a model."""
+    text = number(value, digits)
+    return f"{text}.0" if isinstance(value, float) and text.lstrip("-").isdigit() else text
 
 
 def shortened(text: str, most: int) -> str:

@@ -25,12 +25,12 @@ class Range:
     """The value beyond which worse ones are left out, if any are."""
 
 
-def range_of(values: np.ndarray, sign: int, needed: np.ndarray | None = None) -> Range:
+def range_of(values: np.ndarray, sign: int, needed: np.ndarray | None = None, room: float = 0.25) -> Range:
     """An axis on which the best of `values` can be told apart. With a `sign` of 1 lower is better; with -1, higher.
 
     Positive values that span a factor of 30 get a log scale, unless higher is better: accuracies would then be
-    crowded at the top. The axis leaves out the worst values where the better half would have less than a
-    quarter of it. It always holds the `needed` values.
+    crowded at the top. The axis leaves out the worst values where the better half would have less than the
+    share `room` of it. It always holds the `needed` values.
     """
     values = _drawable(values)
     if not len(values):
@@ -39,7 +39,7 @@ def range_of(values: np.ndarray, sign: int, needed: np.ndarray | None = None) ->
     stretch, shrink = (np.log, np.exp) if log else (np.asarray, np.asarray)
     losses = sign * stretch(values)
     best = losses.min()
-    limit = best + 4 * (np.median(losses) - best)
+    limit = best + (np.median(losses) - best) / room
     if log:
         limit = max(limit, best + np.log(1000))
     if needed is not None:

@@ -73,7 +73,7 @@ def best_so_far(task: Task, styles: list[Spec]) -> Figure:
     values = np.array(medians)
     # Only the first half of the budget may be beyond the axis. Early results would flatten the differences that matter.
     late = values[:, np.searchsorted(amounts, task.horizon / 2) :]
-    ends = range_of(values, sign, needed=late)
+    ends = range_of(values, sign, needed=late, room=0.5)
     budget = [0, 1.01 * task.horizon or 1]
     height = f"datum.chosen && !zoom_y ? clamp(datum.value, {ends.shown[0]}, {ends.shown[1]}) : datum.value"
     trials = {

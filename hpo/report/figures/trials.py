@@ -55,7 +55,7 @@ def _standing(table: TrialTable) -> Spec:
 
 def _by_standing(channel: str, **scale: object) -> Spec:
     """Its colours are the look's `ordinal` range."""
-    legend = {"columns": {"expr": "paper === 'white' || width > 350 ? 4 : 2"}, "columnPadding": 5}
+    legend = {"columnPadding": 5}
     return {
         channel: {"field": "standing", "type": "ordinal", "scale": {"domain": _STANDINGS} | scale, "legend": legend}
     }
@@ -118,7 +118,7 @@ def history(table: TrialTable, styles: list[Spec]) -> Figure:
 
 
 def against_parameter(table: TrialTable, column: Column) -> Figure:
-    spec: Spec = {"layer": _points(table, {}, filled=True, color=BLUE, opacity=0.55)}
+    spec: Spec = {"layer": _points(table, {}, filled=True, color=BLUE, opacity=0.65)}
     if column.labels:
         angle = -35 if sum(min(len(label), 16) + 2 for label in column.labels) > 36 else 0
         x = named("x", "labels", len(column.labels), column.name, reverse=False, labelAngle=angle, labelFlush=False)
