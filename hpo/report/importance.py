@@ -5,7 +5,7 @@ import numpy as np
 from hpo.report.trials import TrialTable, evenly
 
 FEWEST_TRIALS = 50
-_MOST_TRIALS = 800
+_MOST_TRIALS = 500
 _TREES = 24
 
 

@@ -1,7 +1,7 @@
 """Removes home folders and secrets from text that is about to be published."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 _QUOTED = re.compile(r"""('[^']*')|"[^"]*"|[^'"]+""")
 
 
+@cache
 def _homes() -> re.Pattern[str]:
     """This user's home folder, and anyone's in the usual places, since the study may have run elsewhere."""
     own = {str(home) for home in (Path.home(), Path.home().resolve()) if home.parent != home}
@@ -23,28 +24,25 @@ def _homes() -> re.Pattern[str]:
     return re.compile(rf"(?<![\w.~-])(?:{'|'.join(homes)})(?![\w@-]|\.\w)")
 
 
-def _without_secrets(text: str) -> str:
+@lru_cache(maxsize=4096)
+def _public_text(text: str) -> str:
     text = _UNWRITABLE.sub(lambda match: ascii(match[0])[1:-1], text)
     text = _BEARER.sub(HIDDEN, hide(text, secrets_in({"": text})))
     for match in reversed(list(_NAMED.finditer(text))):
         if is_secret_name(match[1]):
             text = text[: match.start(2)] + HIDDEN + text[match.end(2) :]
-    return text
+    return _homes().sub("~", text)
 
 
 def public(value: Any) -> Any:
     """`value` with `~` for a home folder and `<secret>` for a secret, in any text in its lists and dicts."""
-    homes = _homes()
-    clean_text = lru_cache(maxsize=None)(lambda text: homes.sub("~", _without_secrets(text)))
-
-    def clean(part: Any) -> Any:
-        if type(part) is str:
-            return clean_text(part)
-        if isinstance(part, dict):
-            return {clean(name): clean(item) for name, item in part.items()}
-        return [clean(item) for item in part] if isinstance(part, list | tuple) else part
-
-    return clean(value)
+    if type(value) is str:
+        return _public_text(value)
+    if isinstance(value, dict):
+        return {public(name): public(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [item if type(item) is float else public(item) for item in value]
+    return value
 
 
 def public_command(command: str) -> str:

@@ -26,7 +26,7 @@ def texts(plot):
     return ["".join(text.itertext()) for text in svg.iter("{http://www.w3.org/2000/svg}text")]
 
 
-def shares(function, space, trials=800, strategy="random"):
+def shares(function, space, trials=500, strategy="random"):
     table = TrialTable(Task([hpo.optimize(function, space, strategy=strategy, trials=trials)]))
     names = {column.key: column.name for column in table.varied}
     return {names[key]: share for key, share in importance(table).items()}
