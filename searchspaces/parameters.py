@@ -158,7 +158,7 @@ class Int(_Switchable):
             value = self.value_at(int(u[0] * self.size))
         else:  # half a unit on each side gives the end values their full share
             value = math.floor(_stretch(u[0], self.low - 0.5, self.high + 0.5, self.log) + 0.5)
-        return min(max(value, self.low), self.high)
+        return self.low if value < self.low else self.high if value > self.high else value
 
     def encode(self, value: int) -> list[float]:
         margin = self.step / 2
@@ -244,7 +244,8 @@ class Choice(_Switchable):
 
     def decode(self, u: Sequence[float]) -> Any:
         size = len(self.choices)
-        return self.unpack(min(int(u[0] * size), size - 1) if u else 0)
+        index = int(u[0] * size) if u else 0
+        return self.unpack(index if index < size else size - 1)
 
     def encode(self, value: Any) -> list[float]:
         return [(self.pack(value) + 0.5) / self.size] if self.dimensions else []

@@ -33,7 +33,20 @@ def _seed_torch(torch: Any, cuda: bool = True) -> None:
     if torch is not None and (seed := _torch_seed.get()) is not None:
         torch.default_generator.manual_seed(seed)
         if cuda:
-            torch.cuda.manual_seed_all(seed)
+            _seed_cuda(torch, seed)
+
+
+def _seed_cuda(torch: Any, seed: int) -> None:
+    """Until CUDA is first used, torch formats the whole stack at each call, which is slow."""
+    limit = getattr(sys, "tracebacklimit", None)
+    sys.tracebacklimit = 0
+    try:
+        torch.cuda.manual_seed_all(seed)
+    finally:
+        if limit is None:
+            del sys.tracebacklimit
+        else:
+            sys.tracebacklimit = limit
 
 
 # An objective that imports torch inside its first trial must find it seeded, as in every later trial.

@@ -148,7 +148,7 @@ class Space(Mapping[str, Parameter]):
 
     def key(self, config: Mapping[str, Any]) -> Key:
         """A configuration's identity, as plain numbers. Raises if it is not in this space."""
-        if not isinstance(config, Mapping):
+        if type(config) is not dict and not isinstance(config, Mapping):  # the second test is slow
             raise UsageError(f"A configuration is a dict with the keys {list(self)}, not {config!r}.")
         key: list[Any] = []
         for name, parameter in self._parameters.items():
@@ -169,8 +169,18 @@ class Space(Mapping[str, Parameter]):
 
     def config(self, key: Sequence[Any]) -> Config:
         """The configuration with this key, as plain Python values."""
-        parts = zip(self._parameters.items(), key, strict=True)
-        return {name: p.unpack(packed) for (name, p), packed in parts if packed is not None}
+        config = dict(zip(self._parameters, key, strict=True))
+        if None in key:
+            config = {name: packed for name, packed in config.items() if packed is not None}
+        for name, parameter in self._packed:
+            if name in config:
+                config[name] = parameter.unpack(config[name])
+        return config
+
+    @cached_property
+    def _packed(self) -> list[tuple[str, Choice | Simplex]]:
+        """The parameters whose values differ from their parts of a key."""
+        return [(name, p) for name, p in self._parameters.items() if isinstance(p, Choice | Simplex)]
 
     def describe(self) -> dict[str, Any]:
         """This space as JSON values. A choice that is not a plain value, or a function, is given by its name."""

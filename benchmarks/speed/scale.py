@@ -1,6 +1,6 @@
 """How the runner scales. Run it on an idle machine with two cores or more.
 
-python benchmarks/speed/scale.py [workers] [sleepers] [long] [overhead] [interrupt] [start]
+python benchmarks/speed/scale.py [workers] [sleepers] [uneven] [long] [overhead] [interrupt] [start]
 """
 
 import signal
@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 import hpo
 from searchspaces.papers import cnn1d_space
@@ -51,6 +53,35 @@ def sleepers(folder):
     run = hpo.optimize(nap, cnn1d_space(), metric="value", strategy="random", workers=32, trials=32 * 60, out=folder)
     wall, busy = time.time() - began, sum(t.metrics["ended"] - t.metrics["began"] for t in run.trials)
     print(f"32 workers on 1,920 trials of 1 s: {busy / 32 / wall:.1%} busy over {wall:.1f} s, start-up included")
+
+
+def uneven(folder):
+    """Trials sleep for 0.1 to 3 s, and declare no cost. Start-up and the tail, after the last start, are left out."""
+    import optuna
+
+    def nap(x, seconds):
+        began = time.time()
+        time.sleep(seconds)
+        return {"value": (x - 0.3) ** 2, "began": began, "ended": time.time()}
+
+    def report(name, naps):
+        began, ended = np.array([(one["began"], one["ended"]) for one in naps]).T
+        first, last = np.sort(began)[4], began.max()
+        busy = (ended.clip(first, last) - began.clip(first, last)).sum() / 4 / (last - first)
+        print(f"Four workers, {name}: {busy:.1%} busy")
+
+    def suggest(trial):
+        naps.append(result := nap(trial.suggest_float("x", 0, 1), trial.suggest_float("seconds", 0.1, 3, log=True)))
+        return result["value"]
+
+    space = hpo.Space(x=hpo.Float(0, 1), seconds=hpo.Float(0.1, 3, log=True))
+    for settings in ({"strategy": "random"}, {"strategy": "auto"}, {"strategy": "auto", "order": "arrival"}):
+        run = hpo.optimize(lambda config: nap(**config), space, metric="value", trials=96, workers=4, **settings)
+        report(", ".join(settings.values()), [trial.metrics for trial in run.trials])
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    naps = []
+    optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0)).optimize(suggest, n_trials=96, n_jobs=4)
+    report("Optuna's TPE", naps)
 
 
 def long(folder):
@@ -112,7 +143,7 @@ def start(folder):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["workers", "sleepers", "long", "overhead", "interrupt", "start"]:
+    for part in sys.argv[1:] or ["workers", "sleepers", "uneven", "long", "overhead", "interrupt", "start"]:
         with TemporaryDirectory() as scratch:
             globals()[part](scratch)
         sys.stdout.flush()

@@ -23,6 +23,7 @@ from searchspaces.training import Training, Trainings
 
 Announce = Callable[[str, float | None], None]
 """Told what begins, such as "The trial", and how many seconds it may take."""
+_NOTHING = nullcontext()
 
 
 @dataclass(slots=True)
@@ -55,7 +56,7 @@ class Host:
         directory = os.getcwd()  # noqa: PTH109
         training, began = alive.training if alive else None, None
         try:
-            with surroundings.entered() if surroundings else nullcontext():
+            with surroundings.entered() if surroundings else _NOTHING:
                 try:
                     if trial.on_pause:
                         trial.on_pause(False)

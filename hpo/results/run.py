@@ -77,7 +77,7 @@ class Run:
         under_way = {segment.trial: segment for segment in self.segments if not segment.end and not self.summary.reason}
         self.segments = sorted(begun, key=lambda segment: segment.order)
         self.goals = Goals(self.direction, self.settings.other_goals, self.settings.limits)
-        self._ledger = ledger = Ledger(self.space, self.goals, self.settings.max_steps)
+        ledger = Ledger(self.space, self.goals, self.settings.max_steps)
         for segment in self.segments:
             ledger.add(segment)
         self.trials = Trials(ledger.trials[number] for number in sorted(ledger.trials))
@@ -86,6 +86,7 @@ class Run:
             for number, segment in sorted(under_way.items())
         )
         self.best = ledger.best
+        self.scored_by_return = ledger.scored_by_return
         self.steps = sum(trial.steps for trial in self.trials)
         self.cost = sum(trial.cost for trial in self.trials)
         self.failed = sum(trial.status != "ok" for trial in self.trials)
@@ -162,11 +163,12 @@ class Run:
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
         """The cost spent at each improvement, and the best value from then on."""
         failed = {trial.number for trial in self.trials if trial.status != "ok"}
+        by_number = {trial.number: trial for trial in self.trials} if self.scored_by_return else {}
         costs, values, spent, least = [], [], 0.0, math.inf
         for segment in self.segments:
             merits = list(enumerate(segment.merits(self.goals), 1))
-            if self._ledger.scored_by_return:
-                final = len(merits), self._ledger.trials[segment.trial].merit
+            if self.scored_by_return:
+                final = len(merits), by_number[segment.trial].merit
                 merits = [] if segment.returned is None else [final]
             for step, merit in merits:
                 if merit < least and segment.trial not in failed:

@@ -12,6 +12,7 @@ from hpo.results.analysis import Analysis
 from hpo.results.garbage import collection_paused
 from hpo.results.run import Run, parameter_cells, trial_row
 from hpo.results.tables import Row, Table
+from hpo.results.task import won_with_centre
 from hpo.store.database import Store
 from hpo.store.files import folder_name, trial_folder_name
 from searchspaces.open_space import DiscoveredSpace
@@ -141,6 +142,7 @@ def _run_row(run: Run) -> Row:
         "failed": run.failed,
         "best_trial": run.best and run.best.number,
         "reason": run.reason,
+        "centre": won_with_centre(run),
         **(parameter_cells(run.best) if run.best else {}),
         **{f"test_{name}": value for name, value in run.test.items() if name not in ("value", "roc_curve")},
     }

@@ -179,7 +179,7 @@ def _time_curve(run: Run) -> tuple[np.ndarray, np.ndarray]:
     merits = {trial.number: trial.merit for trial in run.trials if trial.status == "ok"}
     results: list[tuple[float, float]] = []
     for segment in (segment for segment in run.segments if segment.trial in merits):
-        if not run._ledger.scored_by_return:
+        if not run.scored_by_return:
             results += zip(_step_times(segment), segment.merits(run.goals), strict=True)
         elif segment.returned is not None:
             results.append((segment.clock, merits[segment.trial]))

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -97,7 +98,7 @@ class Driver:
     @property
     def _out_of_time(self) -> bool:
         """However short the time, a run takes one step."""
-        if self.elapsed < self._time:
+        if self._time == math.inf or self.elapsed < self._time:
             return False
         running = self.referee.queue.running.values()
         return not running or bool(self.ledger.trials or self._in_flight) or any(s.scores or s.end for s in running)
@@ -106,7 +107,7 @@ class Driver:
         if self.works is None and (trial.status == "ok" or len(self.ledger.trials) == FIRST_TRIALS):
             self.works = trial.status == "ok"
         if self._callback:
-            self._callback(trial)
+            self._callback(copy(trial))
 
     def next_job(self) -> tuple[Segment, Job] | None:
         """A job that can start now, with the segment that it belongs to."""
@@ -138,7 +139,8 @@ class Driver:
     def _train_job(self, segment: Segment) -> tuple[Segment, Job]:
         self._first_sent = self._first_sent or monotonic()
         self._alive.pop(segment.trial, None)
-        job = self._job("train", segment, segment.reached, segment.last, report_after=self._time - self.elapsed)
+        job = self._job("train", segment, segment.reached, segment.last)
+        job.report_after = self._time - self.elapsed
         if self._hooks:
             job.to_beat = min([self.ledger.to_beat, *segment.merits(self.ledger.goals)])
         if self._store.folder:

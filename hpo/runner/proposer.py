@@ -78,6 +78,10 @@ class Proposer:
     def adopts(self) -> bool:
         return hasattr(self.strategy, "adopt")
 
+    @property
+    def stops_early(self) -> bool:
+        return getattr(self.strategy, "stops_early", False)
+
     def adopt(self, result: Result) -> None:
         self._call(self.strategy.adopt, result)
 
@@ -90,7 +94,8 @@ class Proposer:
         if self.breakdown:
             return None
         self._limit.refresh()
-        seed_globals(next(self._global_seeds), cuda=False)
+        if getattr(self.strategy, "uses_global_generators", True):
+            seed_globals(next(self._global_seeds), cuda=False)
         began = perf_counter()
         try:
             return method(*arguments)

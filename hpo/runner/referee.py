@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable
-from copy import copy
 from dataclasses import replace
 from itertools import count
 from numbers import Integral
@@ -145,7 +144,7 @@ class Referee:
 
     def _fill(self) -> None:
         """Place requests until `parallel` are pending. A waiting trial that none of them continues is stopped."""
-        queue, strategy = self.queue, self.proposer.strategy
+        queue = self.queue
         for _ in range(len(self._held)):
             if queue.size < self._parallel and not self.budget.spent and not self._rules.goal_met():
                 self._place(self._held.popleft())
@@ -153,7 +152,7 @@ class Referee:
             # The first step of a trial reveals the space. Trials of one step may as well all begin together.
             while queue.size < (self._parallel if self.objective.max_steps == 1 else 1) and not self._obstacle():
                 self._place(Request(self._domain.blank_key(len(self._latest)), 1))
-        elif any(request.author is not strategy for request in (*queue.requests.values(), *self._held)):
+        elif self._is_adopting():
             return  # a strategy adopts all that it did not propose before it is first asked
         else:
             held = len(self._held)
@@ -162,6 +161,11 @@ class Referee:
                     break
                 self._place(request)
         self.waiting.clear()
+
+    def _is_adopting(self) -> bool:
+        """Whether a result that the strategy did not ask for is still to come. Such requests are the oldest."""
+        oldest = next(iter(self.queue.requests.values()), None) or next(iter(self._held), None)
+        return oldest is not None and oldest.author is not self.proposer.strategy
 
     def _validate(self, proposal: Proposal) -> Request:
         if proposal.trial is None:
@@ -259,14 +263,13 @@ class Referee:
         trial = self.ledger.trials[segment.trial]
         self._rules.streak = 0
         if self.listener:
-            self.listener(copy(trial))
+            self.listener(trial)
         if grown:
             self._renew_strategy()
         elif self._domain.known:
             cost = segment.charged * segment.step_cost if request.author is self.proposer.strategy else trial.cost
             self._answer(request, self._result(trial, request.last, cost=cost, tag=request.tag))
-        stops_early = getattr(self.proposer.strategy, "stops_early", False)
-        if not was_known and trial.number in self._unfinished and not stops_early:
+        if not was_known and trial.number in self._unfinished and not self.proposer.stops_early:
             # The trial that revealed the space has had one step. It gets the rest, as from this strategy.
             self._place(Request(segment.key, self._whole(segment.key)))
             self._renew_strategy()

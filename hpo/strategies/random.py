@@ -8,6 +8,7 @@ class Random:
     """Uniform random search, without replacement: the baseline."""
 
     several_goals = True
+    uses_global_generators = False
 
     def __init__(self, problem: Problem) -> None:
         self._novelty = Novelty(problem)

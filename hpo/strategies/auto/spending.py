@@ -30,7 +30,7 @@ class Spending:
         points = geometry.uniform(SAMPLES if self.timed else 1)
         configs = [problem.space.decode(point) for point in points]
         costs = np.array([problem.cost(config) for config in configs])
-        self._training = float(np.mean(costs * [problem.steps(config) for config in configs]))
+        self.training_cost = float(np.mean(costs * [problem.steps(config) for config in configs]))
         if self._budget.whole and self._budget.trials:
             steps = round(self._budget.trials * _mean_steps(problem))
             self._budget = Budget(steps=min(steps, self._budget.steps or steps), cost=self._budget.cost)
@@ -51,7 +51,7 @@ class Spending:
         """The share of the budget that is gone. With time alone, it creeps towards 1."""
         limits = [(self.trials, self._budget.trials), (self.steps, self._budget.steps), (self.cost, self._budget.cost)]
         shares = [used / limit for used, limit in limits if limit]
-        return min(1, max(shares, default=self.cost / (self.cost + 3 * self._training)))
+        return min(1, max(shares, default=self.cost / (self.cost + 3 * self.training_cost)))
 
     @property
     def last_start_made(self) -> bool:

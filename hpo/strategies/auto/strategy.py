@@ -22,6 +22,9 @@ CHEAPEST_OF = 4
 FIRST_RUNG_SHARE = 1 / 3
 """The most of its cost that goes to starting trials while others wait. A first rung says little about the last step,
 so the hope of improvement there would otherwise draw start after start to one spot."""
+WAITING_BONUS, WAITING_TRAININGS = 2.0, 3
+"""A trial that cannot be paused is lost if a new one looks a little better, and then none is ever trained to its end.
+So its log merit gains up to this bonus, as the cost since a trial last finished nears this many whole trainings."""
 
 
 @dataclass
@@ -50,6 +53,7 @@ class Auto:
     """
 
     stops_early = True
+    uses_global_generators = False
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -64,6 +68,7 @@ class Auto:
         self._taken: set[bytes] = set()
         self._told = self._tune_at = 0
         self._first_rungs = 0.0
+        self._cost_at_finish = 0.0
         self._opening = self._opening_points()
         self._opening_size = len(self._opening)
         if self._space.dimensions:
@@ -118,6 +123,9 @@ class Auto:
             if last_chance and mean[favourite] < reached:
                 return self._continue(paused[favourite])
             merits = self._merit(mean, deviation, best, prices) - np.log(1 - done / whole)  # per step still to pay
+            since_finish = (self._spending.cost - self._cost_at_finish) / self._spending.training_cost
+            bonus = WAITING_BONUS * min(1, since_finish / WAITING_TRAININGS) ** 2
+            merits += [bonus if trial.waiting else 0 for trial in paused]
             rival, rival_merit = paused[int(merits.argmax())], merits.max()
             if closing and ((mean - deviation).min() < reached or not self._spending.last_start_made):
                 return self._continue(rival)
@@ -218,6 +226,8 @@ class Auto:
         self._spending.steps -= unused
         self._spending.cost -= unused * trial.price
         self._told += 1
+        if result.finished:
+            self._cost_at_finish = self._spending.cost
         trial.number, trial.steps, trial.goal = result.trial, result.steps, 0
         trial.paused = not result.finished and not result.repeat
         trial.checkpointed, trial.waiting = not (result.waiting or result.stopped), result.waiting
