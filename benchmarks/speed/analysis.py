@@ -17,6 +17,8 @@ import ioh
 import hpo
 from hpo.report.page import write_report
 from hpo.report.publish import write_tables
+from hpo.results.garbage import collection_paused
+from hpo.store.database import Store
 
 DIMENSIONS = 5
 
@@ -60,11 +62,14 @@ if __name__ == "__main__":
     if not folder.exists():
         run(folder)
     print("| Part | CPU seconds |\n|---|---|")
-    with TemporaryDirectory() as out, timed("In all"):
-        with timed("Reading the store"):
-            study = hpo.load_study(folder)
+    with timed("Parsing the store, which a study that has just run need not do"), collection_paused():
+        store = Store.open(folder, write=False)
+    # The steps of `publish`, which also pauses the collector.
+    with store, TemporaryDirectory() as out, timed("In all, once the trials have run"), collection_paused():
+        with timed("Building the runs"):
+            study = hpo.Study.read(store)
         with timed("Leaderboards, tests and views across objectives"):
-            tables = study.leaderboard, study.ranks, study.scores, study.progress, study.versus("random")
+            tables = study.leaderboard, study.ranks, study.scores, study.progress
         with timed("Writing the tables, with trials.csv"):
             write_tables(study, Path(out))
         with timed("Writing the report"):
