@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -151,11 +152,12 @@ def won_with_centre(run: Run) -> bool:
     if not run.best or not run.best.config or not space.dimensions:
         return False
     # A define-by-run trial has only the parameters that it asked for, so each is compared by itself.
-    centre = {name: p.encode(p.decode([0.5] * p.dimensions)) for name, p in space.items() if name in run.best.config}
-    return all(
-        np.allclose(space[name].encode(run.best.config[name]), point, rtol=0, atol=1e-12)
-        for name, point in centre.items()
-    )
+    return all(_is_central(space[name], value) for name, value in run.best.config.items() if name in space)
+
+
+def _is_central(parameter: Any, value: Any) -> bool:
+    centre = parameter.decode([0.5] * parameter.dimensions)
+    return np.allclose(parameter.encode(value), parameter.encode(centre), rtol=0, atol=1e-12)
 
 
 def _least(losses: dict[str, dict[int, float]]) -> float:
