@@ -1,4 +1,4 @@
-"""What an agent observes of a search, and how it moves. The environment and the strategy of a trained agent share it."""
+"""What an agent observes of a search, and how it moves. The environment and a trained agent's strategy share it."""
 
 import math
 

@@ -10,8 +10,10 @@ import pytest
 from scipy import stats
 from studies import TOYS, rows
 
+from hpo import Categorical, Float, Int, Ordinal, Space, UsageError
 from hpo.cli import listing
 from hpo.cli.main import main
+from hpo.cli.toml_files import read_space
 
 
 @pytest.fixture
@@ -145,3 +147,35 @@ def test_goals_limits_and_starts_are_in_the_printed_command(hpo):
 
 def test_the_packaged_descriptions_are_those_of_the_built_ins():
     assert json.loads(listing.BUILT_IN.read_text()) == listing.describe_built_ins(), "run python -m hpo.cli.listing"
+
+
+def test_a_space_in_toml_is_the_space_in_python(tmp_path):
+    (tmp_path / "space.toml").write_text("""
+[space]
+rate = {low = 1e-4, high = 1, log = true}
+units = {low = 16, high = 64, step = 16}
+solver = ["adam", "sgd"]
+momentum = {Type = "Float", low = 0, high = 1, when = {solver = "sgd"}}
+size = {type = "ordinal", choices = [1, 2, 4]}
+""")
+    assert read_space(tmp_path / "space.toml") == Space(
+        rate=Float(1e-4, 1, log=True),
+        units=Int(16, 64, step=16),
+        solver=Categorical(["adam", "sgd"]),
+        momentum=Float(0, 1).when(solver="sgd"),
+        size=Ordinal([1, 2, 4]),
+    )
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("{low = 0, high = 1}", "Add type"),
+        ("{low = 1, hihg = 4}", "Did you mean 'high'"),
+        ("{low = 1}", "low and high"),
+    ],
+)
+def test_a_mistake_in_a_space_names_the_parameter(entry, cause, tmp_path):
+    (tmp_path / "space.toml").write_text(f"dropout = {entry}")
+    with pytest.raises(UsageError, match=f"'dropout'.*{cause}"):
+        read_space(tmp_path / "space.toml")

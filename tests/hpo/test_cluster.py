@@ -13,6 +13,7 @@ import psutil
 import pytest
 from distributed import Client
 from studies import TOYS, finish, launch, rows, stored_trials, wait_for
+from toys import record
 
 import hpo
 
@@ -93,3 +94,23 @@ def test_a_killed_study_leaves_nothing_on_the_cluster(client, tmp_path):
     process.kill()
     process.communicate()
     wait_for(lambda: leftovers(client) == 0)
+
+
+def test_a_loop_waits_on_its_worker_and_is_never_trained_twice(client, tmp_path):
+    client.wait_for_workers(2, timeout=120)
+
+    def train(config, trial):
+        for epoch in range(1, 10):
+            print(epoch)
+            trial.report(config["x"] + 1 / epoch)
+
+    settings = {
+        "space": hpo.Space(x=hpo.Float(0, 1)),
+        "strategy": "halving",
+        "max_steps": 9,
+        "steps": 40,
+        "parallel": 3,
+    }
+    run = hpo.optimize(train, cluster=client, out=tmp_path, **settings)
+    assert record(run) == record(hpo.optimize(train, **settings))
+    assert all(len((trial.folder / "log.txt").read_text().split()) == trial.steps for trial in run.trials)

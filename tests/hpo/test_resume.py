@@ -205,7 +205,8 @@ def test_a_secret_option_is_never_stored_and_is_asked_for_again(tmp_path):
         "import hpo\nspace = hpo.Space(x=hpo.Float(0, 1))\n"
         "def loss(config, trial, api_key='', url='', max_tokens=0):\n"
         "    assert api_key == 'MADE-UP-' + '1' and url.endswith('UP-2@host')\n"
-        "    if trial.number == 1: raise ValueError(f'{api_key} refused by {url} ' + b'caf\\xe9'.decode(errors='surrogateescape'))\n"
+        "    name = b'caf\\xe9'.decode(errors='surrogateescape')\n"
+        "    if trial.number == 1: raise ValueError(f'{api_key} refused by {url} for {name}')\n"
         "    return 1.0\n"
     )
     words = ["tune.py:loss,url=db://me:MADE-UP-2@host", "--set", "api_key=MADE-UP-1", "--set", "max_tokens=7"]
@@ -222,7 +223,8 @@ def test_a_secret_option_is_never_stored_and_is_asked_for_again(tmp_path):
 def test_code_that_holds_a_secret_or_much_data_is_not_pickled(name, notebook, tmp_path, monkeypatch):
     monkeypatch.setitem(os.environ, "SERVICE_PASSWORD", "MADE-UP-1" if name == "FROM_ENVIRONMENT" else "other")
     main = notebook(
-        f"import numpy\n{name}, DATA = 'MADE-UP-1', numpy.ones(2**22)\nf = lambda c: len({name})\ndef g(c): return DATA[0]"
+        f"import numpy\n{name}, DATA = 'MADE-UP-1', numpy.ones(2**22)\n"
+        f"f = lambda c: len({name})\ndef g(c): return DATA[0]"
     )
     hpo.optimize(main.f, space, strategy="random", trials=1, out=tmp_path / "f")
     hpo.optimize(main.g, space, strategy="random", trials=1, out=tmp_path / "g")

@@ -94,3 +94,12 @@ def test_search_cv_gives_all_candidates_the_same_folds_and_records_failures():
         results = search.fit(X, Y).cv_results_
     scores = dict(zip(results["param_max_depth"], results["mean_test_score"], strict=True))
     assert math.isnan(scores[-1]) and scores[50] == scores[60] == scores[70]
+
+
+def test_search_cv_matches_a_condition_by_value_and_keeps_a_discrete_distributions_fractions():
+    fractions = stats.rv_discrete(values=([0.25, 0.5], [0.5, 0.5]))
+    grid = {"coef0": hpo.Float(0, 1).when(degree=2), "degree": [1, 2, 3, 3], "C": fractions}
+    search = hpo.SearchCV(SVC(kernel="poly"), [grid, {"C": [7]}], strategy="random", n_iter=9, cv=2, random_state=0)
+    params = search.fit(X, Y).cv_results_["params"]
+    assert all(("coef0" in one) == (one.get("degree") == 2) for one in params) and any("coef0" in one for one in params)
+    assert {one["C"] for one in params} == {0.25, 0.5, 7}

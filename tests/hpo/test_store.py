@@ -202,3 +202,15 @@ def test_a_study_of_format_1_opens_whole(tmp_path):
         ({"mix": (0.5, 0.5), "act": "tanh", "gain": 2}, "failed", []),
     ]
     assert (run.best.value, run.best.metrics["size"], run.test_value, run.repeats) == (1.0, 7.0, 0.5, 1)
+
+
+@pytest.mark.filterwarnings("ignore:Resuming under other versions")
+def test_an_interrupted_study_of_format_1_resumes_and_keeps_every_result(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "study.db")) as connection:
+        connection.executescript(Path(__file__).with_name("format-1-interrupted.sql").read_text())
+    stored = (tmp_path / "study.db").read_bytes()
+    before = [record(run)[0] for run in hpo.load_study(tmp_path).runs]
+    assert list(map(len, before)) == [6, 4] and (tmp_path / "study.db").read_bytes() == stored
+    hpo.resume(tmp_path, trials=8)
+    after = [record(run)[0] for run in hpo.load_study(tmp_path).runs]
+    assert list(map(len, after)) == [8, 8] and [after[0][:6], after[1][:4]] == before

@@ -22,9 +22,11 @@ CHEAPEST_OF = 4
 FIRST_RUNG_SHARE = 1 / 3
 """The most of its cost that goes to starting trials while others wait. A first rung says little about the last step,
 so the hope of improvement there would otherwise draw start after start to one spot."""
-WAITING_BONUS, WAITING_TRAININGS = 2.0, 3
+WAITING_BONUS = 2.0
 """A trial that cannot be paused is lost if a new one looks a little better, and then none is ever trained to its end.
-So its log merit gains up to this bonus, as the cost since a trial last finished nears this many whole trainings."""
+So its log merit gains up to this bonus. Early in a run, looking at more configurations matters more."""
+FULL_BONUS_AFTER, FULL_BONUS_SINCE_FINISH = 8, 3
+"""The bonus is whole after the cost of this many trainings in all, or of this many since a trial last finished."""
 
 
 @dataclass
@@ -123,9 +125,7 @@ class Auto:
             if last_chance and mean[favourite] < reached:
                 return self._continue(paused[favourite])
             merits = self._merit(mean, deviation, best, prices) - np.log(1 - done / whole)  # per step still to pay
-            since_finish = (self._spending.cost - self._cost_at_finish) / self._spending.training_cost
-            bonus = WAITING_BONUS * min(1, since_finish / WAITING_TRAININGS) ** 2
-            merits += [bonus if trial.waiting else 0 for trial in paused]
+            merits += self._waiting_bonus() * np.array([trial.waiting for trial in paused])
             rival, rival_merit = paused[int(merits.argmax())], merits.max()
             if closing and ((mean - deviation).min() < reached or not self._spending.last_start_made):
                 return self._continue(rival)
@@ -136,6 +136,11 @@ class Auto:
         # When closing, the runner holds this start back until the budget is raised.
         points, merits = self._geometry.climb(partial(self._merit_of_new, best), leaders)
         return self._continue(rival) if rival and rival_merit >= merits[0] and not closing else self._start(points[0])
+
+    def _waiting_bonus(self) -> float:
+        cost, training = self._spending.cost, self._spending.training_cost
+        progress = max(cost / FULL_BONUS_AFTER, (cost - self._cost_at_finish) / FULL_BONUS_SINCE_FINISH) / training
+        return WAITING_BONUS * min(1, progress) ** 2
 
     def _merit(self, mean: np.ndarray, deviation: np.ndarray, best: float, prices: np.ndarray) -> np.ndarray:
         """Log expected improvement per unit of cost, with a weight on cost that fades as the budget is spent."""
