@@ -21,7 +21,8 @@ def reduced(command):
     if re.match(r"hpo (run|compare)", command) and not re.search(r"--(trials|steps|cost)|\.toml", command):
         command += " --trials 2"
     if re.match(r"hpo (run|compare)", command):
-        command += " --workers 1" + " --set rows=300" * ("--data" in command and "rows=" not in command)
+        flags = " --workers 1" + " --set rows=300" * ("--data" in command and "rows=" not in command)
+        command = re.sub(r"( -- |$)", lambda end: flags + end[0], command, count=1)
     return re.sub(r"--set rows=\d+", "--set rows=300", command)
 
 
@@ -47,7 +48,7 @@ def test_the_examples_run(page, tmp_path, data_dir):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("module", ["hpo.api", "hpo.search", "searchspaces.space"])
+@pytest.mark.parametrize("module", ["hpo.api", "hpo.search", "hpo.integrations.optuna", "hpo.strategies.adapters.loop", "searchspaces.space"])
 def test_the_docstrings_examples_hold(module):
     result = doctest.testmod(importlib.import_module(module))
     assert result.attempted and not result.failed
