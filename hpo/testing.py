@@ -92,6 +92,10 @@ class StrategyTests:
             before = self._run(trials=12, parallel=2, out=folder)
             after = resume(folder, trials=_TRIALS, progress=False).runs[0]
             _require(
+                not after.summary.adoptions,
+                "it did not repeat its proposals. Draw only from problem.rng, and keep no state on the class.",
+            )
+            _require(
                 len(after.trials) > len(before.trials) or len(before.trials) < 12,
                 "it stopped at its first budget. problem.budget is a hint: go on proposing past it.",
             )

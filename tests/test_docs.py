@@ -48,7 +48,9 @@ def test_the_examples_run(page, tmp_path, data_dir):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("module", ["hpo.api", "hpo.search", "hpo.integrations.optuna", "hpo.strategies.adapters.loop", "searchspaces.space"])
+@pytest.mark.parametrize(
+    "module", ["hpo.api", "hpo.search", "hpo.integrations.optuna", "hpo.strategies.adapters.loop", "searchspaces.space"]
+)
 def test_the_docstrings_examples_hold(module):
     result = doctest.testmod(importlib.import_module(module))
     assert result.attempted and not result.failed

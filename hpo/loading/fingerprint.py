@@ -58,6 +58,14 @@ def latest_version(code: Any) -> Any:
     return found if type(found) is type(code) else code
 
 
+def closure_of(function: FunctionType) -> dict[str, Any]:
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # the variable has yet to be set
+            values[name] = cell.cell_contents
+    return values
+
+
 def bytecode_text(code: CodeType) -> str:
     constants = [
         bytecode_text(part)
@@ -88,7 +96,7 @@ class _Walk:
         held: Sequence[Any] = []
         if isinstance(value, FunctionType):
             self._follow_function(value)
-            held = [cell.cell_contents for cell in value.__closure__ or () if "empty" not in repr(cell)]
+            held = list(closure_of(value).values())
         elif isinstance(value, type):
             for base in value.__mro__:
                 self._follow_class(base)

@@ -154,7 +154,7 @@ class Ledger:
         trial.finished = (
             segment.end != "gave_up" if trial.ended else trial.steps >= whole_steps(self.max_steps, trial.config)
         )
-        leading, sign = self.to_beat, self.goals.sign
+        sign = self.goals.sign
         for score, metrics in zip(segment.scores, segment.metrics, strict=True):
             trial.scores.append(score)
             merit = self.goals.merit(score, metrics)
@@ -166,24 +166,26 @@ class Ledger:
             trial.value, trial.merit, trial.finished = None, math.inf, True
             if trial is self.best:
                 self._choose_best()
-        elif segment.returned is not None and self._take_returned(trial, segment.returned):
-            self._choose_best()
-        elif trial.merit < leading and not self.scored_by_return:
+        elif segment.returned is not None:
+            self._take_returned(trial, segment.returned)
+        if trial.merit < self.to_beat and (not self.scored_by_return or trial.number in self.returned):
             self.best = trial
         return trial
 
-    def _take_returned(self, trial: Trial, score: float) -> bool:
-        """Returns whether trials are scored by what they return."""
+    def _take_returned(self, trial: Trial, score: float) -> None:
         self.returned[trial.number] = score
         reported = (trial.scores[-1], trial.scores[trial.best_step - 1])
-        if not any(math.isclose(score, other, rel_tol=1e-6) for other in reported):
-            self.scored_by_return = True
         if self.scored_by_return:
-            for number, value in self.returned.items():
-                other = self.trials[number]
-                other.value, other.best_step = value, len(other.scores)
-                other.merit = self.goals.merit(value, other.step_metrics[-1])
-        return self.scored_by_return
+            self._score_by_return(trial)
+        elif not any(math.isclose(score, other, rel_tol=1e-6) for other in reported):
+            self.scored_by_return = True
+            for number in self.returned:
+                self._score_by_return(self.trials[number])
+            self._choose_best()
+
+    def _score_by_return(self, trial: Trial) -> None:
+        trial.value, trial.best_step = self.returned[trial.number], len(trial.scores)
+        trial.merit = self.goals.merit(trial.value, trial.step_metrics[-1])
 
     def _choose_best(self) -> None:
         numbers = self.returned if self.scored_by_return else self.trials

@@ -10,7 +10,7 @@ from typing import Any
 from hpo.contracts import Budget
 from hpo.records.keywords import BudgetKeywords, Rules, counted, only
 from hpo.records.ledger import FAILURES, Segment
-from hpo.records.settings import ObjectiveSettings, RunId, Settings, Summary
+from hpo.records.settings import BROKE, ObjectiveSettings, RunId, Settings, Summary
 from hpo.runner.kept_code import same_python
 from hpo.runner.plan import (
     Plan,
@@ -197,7 +197,6 @@ def _has_more_to_do(
 ) -> bool:
     if not summary.complete:
         return settings.time != stored.time
-    rules_moved = (settings.target, settings.plateau) != (stored.target, stored.plateau)
-    return (
-        then.budgets != now.budgets or rules_moved or settings.strategies[: len(stored.strategies)] != stored.strategies
-    )
+    if summary.reason.startswith(BROKE) and settings.strategies != stored.strategies:
+        return True
+    return then.budgets != now.budgets or (settings.target, settings.plateau) != (stored.target, stored.plateau)

@@ -11,6 +11,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from hpo.loading.code import pack, unpack
+from hpo.loading.fingerprint import closure_of
 from hpo.records.secrets import secrets_in
 from hpo.records.settings import Settings
 from hpo.runner.plan import Plan
@@ -34,33 +35,37 @@ def keep_code(plan: Plan, folder: Path) -> None:
             parts["space", objective.name] = objective.space
         if not objective.spec and not stored.command:
             parts["objective", objective.name] = objective.source
+    earlier = list(_path(folder).parent.glob("code*.pickle"))
+    limit = max(
+        [MAX_BYTES, *(2 * path.stat().st_size for path in earlier)]
+    )  # what a study has kept, it goes on keeping
     packed = {}
     for name, part in parts.items():
         with suppress(Exception):
-            if len(content := pack(part, inspect_part=partial(_refuse_unfit, plan.secrets))) <= MAX_BYTES:
+            if len(content := pack(part, inspect_part=partial(_refuse_unfit, plan.secrets, limit))) <= limit:
                 packed[name] = content
-    for stale in _path(folder).parent.glob("code*.pickle"):
-        if stale != _path(folder) or not packed:
-            stale.unlink()
     if packed:
         with replacing(_path(folder)) as draft:
             draft.touch(0o600)
             draft.write_bytes(pickle.dumps(packed))
+    for stale in earlier:
+        if stale != _path(folder) or not packed:
+            stale.unlink()
 
 
-def _refuse_unfit(secrets: set[str], part: Any, size: int) -> None:
+def _refuse_unfit(secrets: set[str], limit: int, part: Any, size: int) -> None:
     named: Mapping[Any, Any] = {}
     if type(part) is dict:
         named = part
     elif isinstance(part, FunctionType):
-        named = inspect.getclosurevars(part).nonlocals if part.__closure__ else {}
-        named = {**named, **{name: p.default for name, p in inspect.signature(part).parameters.items()}}
+        defaults = {name: parameter.default for name, parameter in inspect.signature(part).parameters.items()}
+        named = defaults | closure_of(part)
     elif isinstance(part, CodeType):
         named = dict(enumerate(part.co_consts))
     elif type(part) is str:
         named = {"": part}
     texts = {str(name): text for name, text in named.items() if isinstance(text, str)}
-    if size > MAX_BYTES or (texts and (secrets_in(texts) or secrets.intersection(texts.values()))):
+    if size > limit or (texts and (secrets_in(texts) or secrets.intersection(texts.values()))):
         raise pickle.PicklingError
 
 

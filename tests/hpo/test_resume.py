@@ -53,7 +53,6 @@ HELPER = "def inner(): return 0\ndef penalty(): return inner()\ndef unused(): re
 )
 def test_a_real_change_in_any_of_the_users_code_is_named_and_no_other(file, old, new, changed, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    monkeypatch.setattr(sys, "modules", sys.modules)
     for name, text in {"tune.py": TUNE, "helper.py": HELPER, "lazy.py": "ZERO = 0\n"}.items():
         (tmp_path / name).write_text(text)
     loss = SourceFile.read(tmp_path / "tune.py").load().loss
@@ -210,12 +209,26 @@ def test_a_secret_option_is_never_stored_and_is_asked_for_again(tmp_path):
         "    return 1.0\n"
     )
     words = ["tune.py:loss,url=db://me:MADE-UP-2@host", "--set", "api_key=MADE-UP-1", "--set", "max_tokens=7"]
-    printed = finish(launch("run", *words, "-s", "random", "--trials", 3, "--out", "s", cwd=tmp_path))
+    printed = finish(
+        launch(
+            "run",
+            *words,
+            "-s",
+            "random",
+            "--trials",
+            3,
+            "--out",
+            "s",
+            cwd=tmp_path,
+            env=os.environ | {"PWD": str(tmp_path)},
+        )
+    )
     assert "MADE-UP" not in printed and "max_tokens=7" in printed
     with pytest.raises(hpo.UsageError, match="looks like a secret"):
         hpo.resume(tmp_path / "s", trials=4)
     options = {"api_key": "MADE-UP-1", "url": "db://me:MADE-UP-2@host"}
     assert hpo.resume(tmp_path / "s", trials=4, options=options).runs[0].failed == 1
+    assert f'File "{tmp_path}' in hpo.load_study(tmp_path / "s").runs[0].trials[1].reason
     assert not holding(tmp_path / "s", "MADE-UP") and "report.html" in holding(tmp_path / "s", "refused by")
 
 
