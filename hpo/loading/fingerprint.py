@@ -20,6 +20,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from hpo.integrations.command import Command
+
 NOTEBOOK = "the notebook"
 _SCRIPT_SUFFIXES = {".sh", ".bash", ".r", ".jl", ".js", ".rb", ".pl", ".lua", ".m", ".ps1", ".bat"}
 _NOT_OWN = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "purelib", "platlib")]
@@ -102,14 +104,14 @@ class _Walk:
                 self._follow_class(base)
         elif isinstance(value, ModuleType):
             self._follow_file(_own_path(getattr(value, "__file__", None)))
+        elif isinstance(value, Command):
+            self._follow_command(value.arguments)
         elif isinstance(value, partial):
             held = [value.func, *value.args, *value.keywords.values()]
         elif inspect.ismethod(value):
             held = [value.__func__, value.__self__]
         elif callable(value) or type(value).__module__ == "__main__" or _file_of(type(value)):
             held = [type(value), *getattr(value, "__dict__", {}).values()]
-            if type(value).__module__ == "hpo.integrations.command":
-                self._follow_command(value.arguments)
         for part in held:
             self.follow_value(part, depth + (not isinstance(part, type | FunctionType)))
 

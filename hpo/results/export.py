@@ -42,7 +42,7 @@ def _trials(run: Run) -> list[optuna.trial.FrozenTrial]:
     found, trials = distributions(run.space, ordered=False), []
     for trial in run.trials:
         whole = whole_steps(run.settings.max_steps, trial.config)
-        state = TrialState.COMPLETE if trial.ended or trial.steps >= whole else TrialState.PRUNED
+        state = TrialState.COMPLETE if trial.finished else TrialState.PRUNED
         trials.append(
             create_trial(
                 state=TrialState.FAIL if trial.status != "ok" else state if trial.eligible else TrialState.PRUNED,
@@ -52,7 +52,11 @@ def _trials(run: Run) -> list[optuna.trial.FrozenTrial]:
                 params=(params := to_params(run.space, trial.config, ordered=False)),
                 distributions={name: found[name] for name in params},
                 intermediate_values=dict(enumerate(trial.scores, 1)) if whole > 1 else {},
-                user_attrs={"config": plain(trial.config), **({"reason": trial.reason} if trial.reason else {})},
+                user_attrs={
+                    **trial.notes,
+                    "config": plain(trial.config),
+                    **({"reason": trial.reason} if trial.reason else {}),
+                },
             )
         )
     return trials

@@ -36,9 +36,8 @@ def keep_code(plan: Plan, folder: Path) -> None:
         if not objective.spec and not stored.command:
             parts["objective", objective.name] = objective.source
     earlier = list(_path(folder).parent.glob("code*.pickle"))
-    limit = max(
-        [MAX_BYTES, *(2 * path.stat().st_size for path in earlier)]
-    )  # what a study has kept, it goes on keeping
+    # What a study has kept so far, it goes on keeping.
+    limit = max([MAX_BYTES, *(2 * path.stat().st_size for path in earlier)])
     packed = {}
     for name, part in parts.items():
         with suppress(Exception):

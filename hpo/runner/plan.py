@@ -18,6 +18,7 @@ import numpy as np
 
 from hpo.contracts import Budget
 from hpo.executors.threads import ThreadLimit
+from hpo.integrations.command import Command
 from hpo.loading.fingerprint import NOTEBOOK, fingerprint
 from hpo.loading.registry import StrategySpec
 from hpo.records.keywords import LIMITS, BudgetKeywords, Rules, counted, only
@@ -215,7 +216,7 @@ def versions() -> dict[str, str]:
 
 def command_arguments(objective: Objective) -> list[str]:
     """The arguments, if the objective is a program."""
-    return objective.source.arguments if type(objective.source).__module__ == "hpo.integrations.command" else []
+    return objective.source.arguments if isinstance(objective.source, Command) else []
 
 
 def script_name() -> str:

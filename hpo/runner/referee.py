@@ -46,9 +46,8 @@ class Referee:
         stored = settings.objective(objective.name)
         self.objective = objective
         self.proposer = proposer
-        self.budget = BudgetTracker(
-            stored.budgets[min(adoption.budget, len(stored.budgets) - 1) if adoption else 0 :], objective
-        )
+        first_budget = min(adoption.budget, len(stored.budgets) - 1) if adoption else 0  # a merged study may have fewer
+        self.budget = BudgetTracker(stored.budgets[first_budget:], objective)
         self.ledger = Ledger(objective.space, objective.goals, objective.max_steps)
         self.queue = PendingQueue(settings.order == "arrival")
         self.waiting: set[int] = set()
@@ -103,8 +102,9 @@ class Referee:
         if self._domain.known:
             self.proposer.build(self._domain.space, self.budget.limits, self._segment_count)
         if self.proposer.adopts:
+            to_come = {*self.queue.running, *(self._numbers.get(request.key) for request in self._held)}
             for number, trial in sorted(self.ledger.trials.items()):
-                if number not in self.queue.running:
+                if number not in to_come:
                     self.proposer.adopt(self._result(trial, len(trial.scores), cost=trial.cost))
 
     def receive(self, segment: Segment) -> None:

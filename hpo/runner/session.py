@@ -31,6 +31,8 @@ from searchspaces.randomness import preserved_globals
 class Session:
     """Use as a context manager. `given` holds validated settings, such as `out` and `workers`.
 
+    The command line adds `default_workers`, the cores to use if no workers are asked for.
+
     Either call `run`, or hand out the jobs of a `driver` yourself and call `finish`.
     """
 
