@@ -151,6 +151,8 @@ def as_objective(
         raise UsageError(f"Choose the metric of {name} when loading it: load_objective(..., metric={metric!r}).")
 
     space = getattr(source, "space", None) if space is None else space
+    if space is None and inspect.isfunction(code) and list(inspect.signature(code).parameters)[:1] == ["trial"]:
+        raise UsageError(f"{name} looks like an Optuna objective. Give hpo.from_optuna({name}).")
     if not isinstance(space, Mapping):
         raise UsageError(f"{name} needs a space, such as hpo.Space(x=hpo.Float(0, 1)); it has {type(space).__name__}.")
     space = space if isinstance(space, Space) else Space(space)
@@ -176,7 +178,8 @@ def as_objective(
     if max_steps != 1 and not has_trainer(code) and not is_loop(code):
         raise UsageError(
             f"{name} is a plain function, so it has one step. Drop max_steps, or give the function a second "
-            "parameter called trial and call trial.report(score) after each step."
+            "parameter called trial and call trial.report(score) after each step. To pass arguments to a generator, "
+            "use functools.partial rather than a lambda."
         )
 
     settled: dict[str, Any] = {

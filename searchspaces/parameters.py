@@ -210,7 +210,9 @@ class Choice(_Switchable):
     def __post_init__(self) -> None:
         if isinstance(self.choices, str | set | frozenset) or not hasattr(self.choices, "__iter__"):
             raise UsageError(f"{self}: give the choices as a list.")
-        choices = tuple(c.item() if type(c).__module__ == "numpy" and not c.shape else c for c in self.choices)
+        choices = tuple(
+            c.item() if type(c).__module__ == "numpy" and getattr(c, "shape", None) == () else c for c in self.choices
+        )
         if not choices:
             raise UsageError(f"{self}: give at least one choice.")
         if _holds_parameter(choices):

@@ -167,7 +167,9 @@ def read_step(objective: Objective, key: Key, returned: Any, metrics: Any = None
     if isinstance(returned, tuple | list) and 1 < len(returned) == objective.goals.count:
         returned = dict(zip([metric, *objective.other_goals], returned, strict=True))
     if isinstance(returned, Mapping):
-        if metric not in returned and (metric or len(returned) != 1):
+        if metric and metric not in returned:
+            raise unknown(f"metric= of {objective.name}:", metric, map(str, returned))
+        if not metric and len(returned) != 1:
             raise UsageError(
                 f"{objective.name} returned the metrics {list(returned)}. Name the one that is the score with metric=."
             )
@@ -176,7 +178,7 @@ def read_step(objective: Objective, key: Key, returned: Any, metrics: Any = None
     if (score := real_number(returned)) is None:
         raise UsageError(
             f"{objective.name} returned {repr(returned)[:80]} ({type(returned).__name__}). "
-            "It must return a number, or a mapping of names to numbers."
+            "It must return a number, or a mapping of names to numbers. For several numbers, give goals."
         )
     numbers = {str(name): number for name, value in metrics.items() if (number := real_number(value)) is not None}
     own = metric or "value"

@@ -17,7 +17,7 @@ from time import process_time
 
 import numpy as np
 import optuna
-from sklearn.datasets import load_digits, make_friedman1
+from sklearn.datasets import load_digits, make_classification, make_friedman1
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 from suites import CODE
@@ -38,6 +38,8 @@ PRUNERS = {
 def table(name):
     if name == "friedman":
         x, y = make_friedman1(4000, n_features=15, noise=1, random_state=0)
+    elif name == "noisy":
+        x, y = make_classification(4000, 30, n_informative=8, flip_y=0.08, class_sep=1.3, random_state=0)
     elif name == "digits":
         x, y = load_digits(return_X_y=True)
     else:
@@ -108,6 +110,7 @@ TASKS = {
     "lightgbm": (partial(boosting, "unsw"), ROUNDS),
     "torch": (partial(network, "nsl-kdd"), EPOCHS),
     "lightgbm-dev": (partial(boosting, "friedman"), ROUNDS),
+    "lightgbm-noisy-dev": (partial(boosting, "noisy"), ROUNDS),
     "torch-dev": (partial(network, "digits"), EPOCHS),
 }
 

@@ -172,6 +172,7 @@ class _Walk:
         if isinstance(node, ast.Import | ast.ImportFrom):
             self._follow_import(path, node, name)
         elif self._is_new(node):
+            name = getattr(node, "name", name)
             self.texts[f"{name} in {path.name}"].add(ast.unparse(node))
             for inner in ast.walk(node):
                 if isinstance(inner, ast.Import | ast.ImportFrom):
@@ -267,20 +268,27 @@ def _within(scope: ast.AST) -> Iterator[ast.AST]:
 
 
 @lru_cache(256)
-def _bindings(scope: ast.AST) -> dict[str, list[ast.stmt]]:
-    """For each name, the statements of this scope that define or change it."""
-    bindings = defaultdict(list)
+def _bindings(scope: ast.AST) -> dict[str, list[ast.AST]]:
+    """For each name, the statements of this scope that define or change it, and the conditions that they stand under."""
+    bindings: dict[str, list[ast.AST]] = defaultdict(list)
     for node in _within(scope):
         if isinstance(node, ast.stmt) and (isinstance(node, _DEFINITIONS) or not hasattr(node, "body")):
             for name in _names_set_by(node):
                 bindings[name].append(node)
+        elif isinstance(node, ast.If | ast.While | ast.For | ast.With):
+            header = getattr(node, "items", None) or [getattr(node, "test", None) or node.iter]  # type: ignore[union-attr]
+            for name in _names_set_by(node).union(
+                *(_names_set_by(s) for s in _within(node) if isinstance(s, ast.Expr))
+            ):
+                bindings[name] += header
     return dict(bindings)
 
 
 def _names_set_by(statement: ast.stmt) -> set[str]:
-    """`a = 1`, `a["x"] = 1` and `a.update(x=1)` all set `a`."""
+    """`a = 1`, `a["x"] = 1` and `a.update(x=1)` all set `a`, and so does a function with `global a`."""
     if isinstance(statement, _DEFINITIONS):
-        return {getattr(statement, "name", "")}
+        declared = (node.names for node in ast.walk(statement) if isinstance(node, ast.Global))
+        return {getattr(statement, "name", "")}.union(*declared)
     if isinstance(statement, ast.Import | ast.ImportFrom):
         return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
     targets: list[Any] = [node for node in _within(statement) if isinstance(getattr(node, "ctx", None), ast.Store)]

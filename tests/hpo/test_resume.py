@@ -24,12 +24,18 @@ import hpo
 from helper import penalty
 SETTINGS = {"shift": 1}
 def unrelated(): return 1
+def load():
+    global DATA
+    DATA = []
+load()
+for row in range(3):
+    DATA.append(row)
 class Scaler:
     def apply(self, x): return 2 * x
 def loss(config):
     import lazy
     run = Scaler().apply(config["x"])
-    return run + SETTINGS["shift"] + penalty() + lazy.ZERO
+    return run + SETTINGS["shift"] + penalty() + lazy.ZERO + sum(DATA)
 space = hpo.Space(x=hpo.Float(0, 1))
 run = 50
 """
@@ -48,6 +54,8 @@ HELPER = "def inner(): return 0\ndef penalty(): return inner()\ndef unused(): re
         ("tune.py", '"shift": 1', '"shift": 2', ["SETTINGS in tune.py"]),
         ("tune.py", "2 * x", "3 * x", ["Scaler in tune.py"]),
         ("helper.py", "inner(): return 0", "inner(): return 1", ["inner in helper.py"]),
+        ("tune.py", "range(3)", "range(4)", ["DATA in tune.py"]),
+        ("tune.py", "DATA = []", "DATA = [1]", ["load in tune.py"]),
         ("lazy.py", "0", "1", ["ZERO in lazy.py"]),
     ],
 )

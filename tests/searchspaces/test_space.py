@@ -138,8 +138,8 @@ def test_a_step_gives_each_value_of_its_grid_an_equal_share(parameter, values):
 
 
 def test_choices_that_differ_only_inside_a_container_stay_apart():
-    space = Space(x=Categorical([[1], [1.0], [True], {"a": (0,)}, {"a": (False,)}, {1}, {1.0}]))
-    assert [space.key(space.config([index])) for index in range(7)] == [(index,) for index in range(7)]
+    space = Space(x=Categorical([[1], [1.0], [True], np.sin, {"a": (0,)}, {"a": (False,)}, {1}, {1.0}]))
+    assert [space.key(space.config([index])) for index in range(8)] == [(index,) for index in range(8)]
 
 
 @pytest.mark.parametrize("choice", [Int(1, 2), {"depth": Int(1, 9)}, ("svm", [Float(0, 1).when(a=1)])])
