@@ -269,7 +269,7 @@ def _within(scope: ast.AST) -> Iterator[ast.AST]:
 
 @lru_cache(256)
 def _bindings(scope: ast.AST) -> dict[str, list[ast.AST]]:
-    """For each name, the statements of this scope that define or change it, and the conditions that they stand under."""
+    """For each name, the statements of this scope that define or change it, and the conditions around them."""
     bindings: dict[str, list[ast.AST]] = defaultdict(list)
     for node in _within(scope):
         if isinstance(node, ast.stmt) and (isinstance(node, _DEFINITIONS) or not hasattr(node, "body")):
