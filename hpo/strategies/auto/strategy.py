@@ -27,6 +27,11 @@ WAITING_BONUS = 2.0
 So its log merit gains up to this bonus. Early in a run, looking at more configurations matters more."""
 FULL_BONUS_AFTER, FULL_BONUS_SINCE_FINISH = 8, 3
 """The bonus is whole after the cost of this many trainings in all, or of this many since a trial last finished."""
+OPENING_SHARE, AMPLE_TRAININGS = 0.3, 10
+"""With a budget of this many trainings, opening trials that cannot be paused train for at least this share of their
+steps. That shows the model whether slow starters catch up, as with a low learning rate in boosting."""
+PLATEAU_STEPS = 5
+"""A trial that cannot be paused is stopped if it gained nothing since its last rung, at least this many steps ago."""
 
 
 @dataclass
@@ -43,8 +48,17 @@ class _Trial:
     checkpointed: bool = True
     """Whether it can go on at any time. If not, it can while it is waiting, and after that only from its start."""
     waiting: bool = False
+    least_steps: float = 0
+    """While it is waiting and still improving, it goes on to here without competing."""
     curve: tuple[tuple[int, float], ...] = ()
     """The best loss so far at its last few rungs."""
+
+    @property
+    def has_levelled_off(self) -> bool:
+        if len(self.curve) < 2:
+            return False
+        (then, loss_then), (now, loss) = self.curve[-2:]
+        return now - then >= PLATEAU_STEPS and loss >= loss_then
 
 
 class Auto:
@@ -62,6 +76,7 @@ class Auto:
         self._space = problem.space
         self._novelty = Novelty(problem)
         self._trains_all = can_train_all(problem)
+        self._opening_share = OPENING_SHARE if problem.expected_trials() >= AMPLE_TRAININGS else 0
         self._waiting: list[_Trial] = []
         self._geometry = Geometry(problem.space, problem.rng)
         self._spending = Spending(problem, self._geometry)
@@ -84,8 +99,11 @@ class Auto:
         return [*self._geometry.snap(np.full((1, self._space.dimensions), 0.5)), *points[cheapest]]
 
     def ask(self) -> Proposal | None:
-        if self._waiting and self._trains_all:
-            return self._continue(self._waiting.pop())
+        for trial in self._waiting:
+            trial.waiting = self._trains_all or not trial.has_levelled_off
+            if trial.waiting and (self._trains_all or trial.steps < trial.least_steps):
+                self._waiting.remove(trial)
+                return self._continue(trial)
         proposal = self._propose()
         for trial in self._waiting:
             trial.waiting = False
@@ -101,7 +119,8 @@ class Auto:
         informed = len(seen) > 1 and any(trial.curve[-1][1] < math.inf for trial in seen)
         opening = self._opening and (len(self._trials) < 3 or self._spending.spent < 1 / 3)
         if not self._closing and (opening or not informed):
-            return self._start(self._opening.pop(0) if self._opening else self._geometry.uniform(1)[0])
+            point = self._opening.pop(0) if self._opening else self._geometry.uniform(1)[0]
+            return self._start(point, least_share=self._opening_share)
         return self._choose(seen) if seen else None
 
     @property
@@ -194,10 +213,11 @@ class Auto:
             return np.array(name)
         return np.array([self._space[name].decode(u) for u in points[:, self._space.slices[name]].tolist()])
 
-    def _start(self, point: np.ndarray) -> Proposal:
+    def _start(self, point: np.ndarray, least_share: float = 0) -> Proposal:
         self._taken.add(point.tobytes())
         _, config = self._novelty.near(point)
         trial = self._enter(config)
+        trial.least_steps = least_share * trial.whole
         steps = self._grant(trial)
         self._first_rungs += steps * trial.price
         return Proposal(config, steps, tag=trial)
