@@ -13,7 +13,7 @@ export WINEPREFIX="$folder/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b"
 [ -e "$packages/numpy" ] || python3 -m pip install --quiet --no-compile --platform win_amd64 --python-version 3.11 \
     --only-binary=:all: --target "$packages" --constraint "$checkout/constraints.txt" \
     cloudpickle colorama filelock greenlet jinja2 moocore numpy optuna platformdirs psutil rich scikit-learn scipy \
-    threadpoolctl vl-convert-python wrapt
+    threadpoolctl vl-convert-python wrapt xxhash
 python3 -m pip install --quiet --no-compile --no-deps --upgrade --target "$packages" "$checkout"
 [ -e "$WINEPREFIX" ] || wine winecfg -v win10
 cd "$(mktemp -d)"

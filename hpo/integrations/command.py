@@ -2,16 +2,18 @@
 
 import json
 import os
+import queue
 import re
 import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import psutil
 
@@ -25,9 +27,9 @@ GRACE_SECONDS = 5
 
 _OF_TRIAL = ("trial.number", "trial.seed", "trial.folder")
 _PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::([^{}]*))?\}")
-_METRIC = re.compile(
-    r"([\w./@-]+) ?= ?([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))(?![\w/]|[.,]\d)", re.IGNORECASE
-)
+_NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
+_METRIC = re.compile(rf"(?<![\w./@-])([\w./@-]+) ?= ?(?:tensor\()?({_NUMBER})(?![\w/]|[.,]\d)", re.IGNORECASE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 
 class Command:
@@ -82,21 +84,23 @@ class Command:
         trial.on_pause = partial(_suspend, process)
         steps, others = 0, set[str]()
         try:
-            for line in _echoed(process.stdout):
+            for line in _output_of(process):
                 others.update(metrics := _metrics_in(line))
-                if metric in metrics:
+                if metrics.get(metric) is not None:
                     steps += 1
                     trial.report(metrics)
             status = process.wait()
         finally:
             trial.on_pause = None
             _end(process)
-            listener.join(1)
+            listener.join(0.2)
         if status:
             cause = f"\n{''.join(last_errors).rstrip()}" if last_errors else ""
             raise RuntimeError(f"{self.name} exited with status {status}.{cause}")
         if not steps:
             hint = f" It printed: {', '.join(sorted(others))}." if others else ""
+            if any(metric in line for line in last_errors):
+                hint += f" Its standard error mentions {metric}, but is not read for scores."
             raise UsageError(f"{self.name} printed no line with {metric}=NUMBER to its standard output.{hint}")
 
     def _filled(self, config: Config, trial: RunningTrial) -> list[str]:
@@ -119,13 +123,36 @@ class Command:
         return filled
 
 
-def _echoed(lines: Iterable[str]) -> Iterator[str]:
-    for line in lines:
-        sys.stdout.write(line)
-        yield line
+def _echoed(stream: IO[str]) -> Iterator[str]:
+    with stream:
+        for line in stream:
+            sys.stdout.write(line)
+            yield line
+
+
+def _output_of(process: psutil.Popen) -> Iterator[str]:
+    """Its lines until it exits, even if it leaves a child behind that keeps its output open."""
+    lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+    def read() -> None:
+        for line in chain(_echoed(process.stdout), [""]):
+            lines.put(line)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        exited = process.poll() is not None
+        try:
+            if not (line := lines.get(timeout=0.5)):
+                return
+        except queue.Empty:
+            if exited:
+                return
+        else:
+            yield line
 
 
 def _metrics_in(line: str) -> dict[str, Any]:
+    line = _COLOUR.sub("", line)
     with suppress(ValueError):
         if isinstance(found := json.loads(line), dict):
             return found
@@ -156,4 +183,3 @@ def _end(process: psutil.Popen) -> None:
         with suppress(psutil.Error):
             member.kill()
     process.wait()
-    process.stdout.close()

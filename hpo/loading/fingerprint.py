@@ -16,9 +16,13 @@ from contextlib import suppress
 from dis import get_instructions
 from functools import lru_cache, partial
 from hashlib import sha256
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from hpo.integrations.command import Command
 
@@ -26,6 +30,7 @@ NOTEBOOK = "the notebook"
 _SCRIPT_SUFFIXES = {".sh", ".bash", ".r", ".jl", ".js", ".rb", ".pl", ".lua", ".m", ".ps1", ".bat"}
 _NOT_OWN = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "purelib", "platlib")]
 _NOT_OWN += [Path(__file__).resolve().parents[2] / package for package in ("hpo", "searchspaces", "objectives")]
+_CHANGING_METHODS = ("update", "append", "extend", "pop")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 
@@ -151,7 +156,9 @@ class _Walk:
                 self._follow_live(used, function.__globals__[used])
 
     def _follow_live(self, name: str, value: Any) -> None:
-        if not _is_constant(value):
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            self.texts[f"{name} in {NOTEBOOK}"].add(f"{value.shape} {xxh3_64_hexdigest(value.tobytes())}")
+        elif not _is_constant(value):
             self.follow_value(value)
         elif not name.endswith("__"):
             self.texts[f"{name} in {NOTEBOOK}"].add(repr(value))
@@ -293,7 +300,7 @@ def _names_set_by(statement: ast.stmt) -> set[str]:
         return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
     targets: list[Any] = [node for node in _within(statement) if isinstance(getattr(node, "ctx", None), ast.Store)]
     if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
-        targets += [call.func] if getattr(call.func, "attr", "") in ("update", "append", "extend", "pop") else []
+        targets += [call.func] if getattr(call.func, "attr", "") in _CHANGING_METHODS else []
     names = set()
     for target in targets:
         while isinstance(target, ast.Attribute | ast.Subscript):
@@ -317,18 +324,20 @@ def _free_names(node: ast.AST) -> set[str]:
 
 
 def _global_names(code: CodeType) -> set[str]:
-    """The globals that `code` reads and does not set, since one that it sets is state rather than a constant."""
-    names: dict[str, set[str]] = defaultdict(set)
-    for instruction in get_instructions(code):
-        if instruction.opname.endswith("_GLOBAL"):
-            names[instruction.opname].add(instruction.argval)
+    """The globals that `code` reads and does not change, since one that it changes is state rather than a setting."""
+    read, changed = set(), set()
+    for instruction, following in pairwise(get_instructions(code)):
+        if instruction.opname == "LOAD_GLOBAL":
+            read.add(instruction.argval)
+        if instruction.opname == "STORE_GLOBAL" or following.argval in _CHANGING_METHODS:
+            changed.add(str(instruction.argval))
     nested = [_global_names(part) for part in code.co_consts if isinstance(part, CodeType)]
-    return names["LOAD_GLOBAL"].union(*nested) - names["STORE_GLOBAL"]
+    return read.union(*nested) - changed
 
 
 def _is_constant(value: Any) -> bool:
     if type(value) is dict:
-        return bool(value) and all(map(_is_constant, value.items()))
-    if type(value) is tuple:
-        return all(map(_is_constant, value))
+        value = list(value.items())
+    if type(value) in (tuple, list):
+        return bool(value) and all(map(_is_constant, value))
     return value is None or type(value) in (bool, int, float, str)

@@ -8,7 +8,7 @@ HIDDEN = "<secret>"
 
 _NAME = re.compile(
     r"(?i)(?:(?<![a-z])(?:api|access|secret|private|auth|license|account|wandb|openai)[-_]?key"
-    r"|(?<!pad_)(?<!eos_)(?<!bos_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)token"
+    r"|(?<!pad_)(?<!eos_)(?<!bos_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)(?<!max[-_])(?<!per[-_])token"
     r"|secret|password|passwd|passphrase|credentials?|(?<![a-z])(?:pass|auth|authorization))(?:[-_]?id)?$"
 )
 _VALUE = re.compile(

@@ -104,7 +104,7 @@ class Run:
             if adoption.why
         ]
         if steps := self.summary.retrained_steps:
-            notes.append(f"{steps} steps were trained again, uncharged, because their trials were no longer in memory.")
+            notes.append(f"Steps trained again, uncharged, because their trials were no longer in memory: {steps}.")
         if self.best and (value := self.summary.retrained_value) is not None:
             notes.append(
                 f"The winner was trained again to be saved and tested, and then scored {value:.6g}, not "

@@ -112,7 +112,7 @@ def test_a_plugin_may_continue_a_stopped_trial_which_is_trained_again_uncharged(
     assert (
         run.trials[0].scores == hpo.optimize(yielding, space, strategy=scripted(Proposal(A)), max_steps=9).best.scores
     )
-    assert run.steps == 10 and run.notes[0].startswith("4 steps were trained again")
+    assert run.steps == 10 and run.notes[0].endswith("no longer in memory: 4.")
 
 
 def test_a_loop_that_reports_inside_no_grad_changes_no_other_trial_or_strategy():
@@ -300,3 +300,14 @@ def test_the_order_of_arrival_resumes_from_its_record(tmp_path):
     before = hpo.optimize(uneven, space, strategy=Greedy, trials=20, workers=2, order="arrival", out=tmp_path)
     after = hpo.resume(tmp_path, trials=25).runs[0]
     assert record(after)[0][:20] == record(before)[0] and len(after.trials) == 25 and not after.notes
+
+
+def test_a_programs_scores_are_found_among_colours_long_words_nulls_and_a_child_that_stays():
+    lines = ["\x1b[32mloss=3\x1b[0m", '{"loss": null}', '{"loss": 2}', "a, loss = tensor(1e-1), n=2"]
+    code = f"import subprocess; subprocess.Popen(['sleep', '600']); print('x' * 300_000, *{lines}, sep='\\n')"
+    command = hpo.Command([sys.executable, "-S", "-c", code, "{x}", "{n}"])
+    assert hpo.optimize(command, space, strategy="random", metric="loss", max_steps=5, trials=1).best.scores == [
+        3,
+        2,
+        0.1,
+    ]

@@ -78,11 +78,11 @@ def notebook(monkeypatch):
     return lambda cell: exec(textwrap.dedent(cell), vars(module)) or module
 
 
-@pytest.mark.parametrize("edit", ["OFFSET = 0", "def f(config): return config['x']"])
+@pytest.mark.parametrize("edit", ["OFFSET = [0]", "def f(config): return config['x']"])
 def test_a_fixed_notebook_cell_is_noticed_and_then_used(edit, notebook, tmp_path):
-    main = notebook("OFFSET = 100\ndef f(config): return config['x'] + OFFSET")
+    main = notebook("OFFSET, log = [100], []\ndef f(config): return log.append(1) or config['x'] + OFFSET[0]")
     hpo.optimize(main.f, space, strategy="random", trials=2, out=tmp_path)
-    notebook("def f(config):  # the same\n    return config['x'] + OFFSET")
+    notebook("def f(config):  # the same\n    return log.append(1) or config['x'] + OFFSET[0]")
     hpo.resume(tmp_path, trials=3)
     notebook(edit)
     with pytest.raises(hpo.UsageError, match=r"(OFFSET|f) in the notebook.*accept_changes"):
