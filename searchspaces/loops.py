@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
 
 class Stopped(BaseException):
-    """Raised by `trial.report` when the trial should end. Raise it yourself to give a trial up.
+    """Raised by `trial.report` when the trial should end.
 
-    Like `KeyboardInterrupt`, it passes through `except Exception`.
+    Raise it yourself to give up a trial, which then cannot win. Like `KeyboardInterrupt`, it passes through
+    `except Exception`.
     """
 
 

@@ -77,6 +77,7 @@ class _Trial(optuna.Trial):
         self._sampler = _Sampler(config, trial)
         study = optuna.create_study(storage=storage, sampler=self._sampler, directions=directions)  # type: ignore[arg-type]
         optuna.logging.set_verbosity(verbosity)
+        study.stop = _refuse_to_stop  # type: ignore[method-assign]
         super().__init__(study, storage.create_new_trial(storage.get_study_id_from_name(study.study_name)))
         self._running = trial
         self._reported: set[int] = set()
@@ -108,6 +109,10 @@ class _Trial(optuna.Trial):
         for name, distribution in self.distributions.items():
             if name not in self._running.suggested:
                 self._sampler.sample_independent(None, None, name, distribution)
+
+
+def _refuse_to_stop() -> None:
+    raise UsageError("A trial cannot stop the study. Give hpo.optimize a target or a plateau instead.")
 
 
 def _parameter(distribution: Any) -> Float | Int | Choice:

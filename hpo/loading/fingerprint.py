@@ -216,8 +216,8 @@ class _Walk:
                 if isinstance(statement, ast.Import | ast.ImportFrom):
                     self._follow_import(path, statement, None)
                 elif as_script or not (isinstance(statement, ast.If) and "__name__" in _free_names(statement.test)):
-                    name = getattr(statement, "name", None) or min(_names_set_by(statement), default="the code")
-                    self._follow_node(path, name, statement, [tree])
+                    names = set() if hasattr(statement, "body") else _names_set_by(statement)
+                    self._follow_node(path, min(names, default="the top-level code"), statement, [tree])
 
 
 def _own_path(name: str | None) -> Path | None:

@@ -102,7 +102,7 @@ class Trial:
 
     @property
     def eligible(self) -> bool:
-        """Whether it may win: it did not fail, and it has a step within the limits."""
+        """Whether it may win: it did not fail or give up, and it has a step within the limits."""
         return self.merit < math.inf
 
     @property
@@ -163,7 +163,9 @@ class Ledger:
                 self._due[trial.number] = segment.due
         if segment.end in FAILURES or not trial.scores:
             trial.status = "timed_out" if segment.end == "timed_out" else "failed"
-            trial.value, trial.merit, trial.finished = None, math.inf, True
+            trial.value, trial.finished = None, True
+        if trial.value is None or segment.end == "gave_up":
+            trial.merit = math.inf
             if trial is self.best:
                 self._choose_best()
         elif segment.returned is not None:

@@ -162,7 +162,7 @@ class Run:
     @cached_property
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
         """The cost spent at each improvement, and the best value from then on."""
-        failed = {trial.number for trial in self.trials if trial.status != "ok"}
+        excluded = {trial.number for trial in self.trials if not trial.eligible}
         by_number = {trial.number: trial for trial in self.trials} if self.scored_by_return else {}
         costs, values, spent, least = [], [], 0.0, math.inf
         for segment in self.segments:
@@ -171,7 +171,7 @@ class Run:
                 final = len(merits), by_number[segment.trial].merit
                 merits = [] if segment.returned is None else [final]
             for step, merit in merits:
-                if merit < least and segment.trial not in failed:
+                if merit < least and segment.trial not in excluded:
                     least = merit
                     costs.append(spent + step * segment.step_cost)
                     values.append(self.sign * merit)

@@ -178,7 +178,7 @@ def _step_times(segment: Segment) -> list[float]:
 
 def _time_curve(run: Run) -> tuple[np.ndarray, np.ndarray]:
     """The wall time at each improvement, and the best loss from then on."""
-    merits = {trial.number: trial.merit for trial in run.trials if trial.status == "ok"}
+    merits = {trial.number: trial.merit for trial in run.trials if trial.eligible}
     results: list[tuple[float, float]] = []
     for segment in (segment for segment in run.segments if segment.trial in merits):
         if not run.scored_by_return:

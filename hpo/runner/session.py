@@ -212,7 +212,8 @@ def _review(study: Study) -> None:
         if len(failed) == len(trials):
             raise ObjectiveError.of(objective.name, trials)
         if not any(run.best for run in runs):
-            _warn(f"{objective.name} has no winner: no trial had {' and '.join(objective.limits)}.")
+            why = f"no trial had {' and '.join(objective.limits)}" if objective.limits else "every trial gave up"
+            _warn(f"{objective.name} has no winner: {why}.")
         if len(failed) > len(trials) / 2:
             _warn(
                 f"{len(failed)} of the {len(trials)} trials of {objective.name} failed. If the cause has passed, "

@@ -311,3 +311,16 @@ def test_a_programs_scores_are_found_among_colours_long_words_nulls_and_a_child_
         2,
         0.1,
     ]
+
+
+def test_a_trial_that_prunes_itself_keeps_its_value_but_cannot_win():
+    def objective(trial):
+        trial.report(x := trial.suggest_float("x", 0, 1), 0)
+        if x < 0.5:
+            raise optuna.TrialPruned("too small")
+        return x
+
+    run = hpo.optimize(hpo.from_optuna(objective), strategy="random", max_steps=2, trials=8)
+    pruned = [trial for trial in run.trials if trial.value < 0.5]
+    assert {(trial.status, trial.finished, trial.reason) for trial in pruned} == {("ok", False, "too small")}
+    assert run.best.value == run.curve[1][-1] == min(trial.value for trial in run.trials if trial.value >= 0.5)
