@@ -31,11 +31,12 @@ def trial_seed(run_seed: int, key: Key) -> int:
 
 def own_copy(config: Config) -> Config:
     """A configuration whose objects, such as an estimator that is a choice, are shared with no other trial."""
+    if _IMMUTABLE.issuperset(map(type, config.values())):
+        return config
     copied = dict(config)
     for name, value in config.items():
-        if type(value) not in _IMMUTABLE:
-            with suppress(TypeError, RuntimeError):  # a module or a connection cannot be copied
-                copied[name] = deepcopy(value)
+        with suppress(TypeError, RuntimeError):  # a module or a connection cannot be copied
+            copied[name] = deepcopy(value)
     return copied
 
 

@@ -27,9 +27,11 @@ _TEXT = re.compile(
 _DATE_WORD = re.compile(r"\w*(timestamp|datetime|datum|stempel)|date|epoch|unix|utc|seen|created|fecha|дата|jd|mjd")
 _TIME_WORD = re.compile(r"(start|end|event|log|up|s|l|rel)?time|ts|clock|elapsed|since|zeit|tiempo|hora|temps|время")
 _UNIT_WORD = re.compile(
-    r"t|[mun]?s|[mun]?secs?|(milli|micro|nano)(s|seconds?)|seconds?|min(utes?)?|h|hours?|days?|weeks?|ticks?|steps?"
-    r"|when|stamp|moment|sample|rel|relative|offset|at|captured|recorded|logged|observed|measured"
+    r"t|[mun]?s|[mun]?secs?|(milli|micro|nano)(s|seconds?)|seconds?|min(utes?)?|h|hours?|days?|weeks?"
+    r"|when|stamp|moment|at|captured|recorded|logged|observed|measured"
 )
+_COUNTER_WORD = re.compile(r"ticks?|steps?|sample|rel|relative|offset")
+"""These name a clock as often as a measurement, so a value in the range of dates is no sign by itself."""
 _DURATION_WORD = re.compile(r"response|reaction|wait\w*|lap|finish\w*|race|travel|delivery|cpu|run\w*|spent|delta|mean")
 _EDGES = {"start", "end", "first", "last", "begin", "at", "on"}
 
@@ -54,13 +56,14 @@ def tells_time(name: str, values: np.ndarray) -> bool:
     says_date = any(map(_DATE_WORD.fullmatch, words))
     says_time = says_date or any(map(_TIME_WORD.fullmatch, words)) or _all_in(words, _EDGES)
     says_time = says_time and not any(map(_DURATION_WORD.fullmatch, words))
-    says_unit = bool(words) and all(map(_UNIT_WORD.fullmatch, words))
+    says_unit = bool(words) and all(_UNIT_WORD.fullmatch(word) or _COUNTER_WORD.fullmatch(word) for word in words)
     least, most = sample[len(sample) // 50], sample[-1 - len(sample) // 50]
     if any(start <= least < most <= end for start, end in _LARGE_RANGES):
         return says_time or says_unit or bool((1 + 1e-9) * least < most < 1.25 * least) or _rises(values)
     if any(start <= least <= most <= end for start, end in _LARGE_RANGES + _SMALL_RANGES):
         is_narrow = most < 1.1 * least
-        if says_date or (is_narrow and (says_time or says_unit or (least < most and _rises(values)))):
+        names_unit = says_unit and any(map(_UNIT_WORD.fullmatch, words))
+        if says_date or (is_narrow and (says_time or names_unit or (least < most and _rises(values)))):
             return True
     if _is_calendar(sample, says_time):
         return True

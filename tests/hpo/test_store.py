@@ -29,7 +29,7 @@ def folder(tmp_path):
 
 def test_a_full_disk_stops_the_study_and_it_resumes_whole(folder, tmp_path):
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (65_000, 65_000))
 
     printed = finish(launch("resume", folder, "--trials", 400, preexec_fn=limit_file_size), status=2)
     assert "disk has room" in printed and "hpo resume" in printed and "Traceback" not in printed

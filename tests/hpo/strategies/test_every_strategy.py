@@ -163,7 +163,7 @@ def test_an_option_out_of_range_is_named(strategy):
 
 
 SCRIPT = """
-import json, logging, random, sys
+import json, logging, random, sys, warnings
 import numpy, optuna, torch
 import hpo
 
@@ -172,6 +172,7 @@ def state():
     return logging.root.level, logging.root.handlers[:], optuna.logging.get_verbosity(), generators
 
 logging.basicConfig(filename=sys.argv[1], level=logging.ERROR)
+warnings.filterwarnings("ignore", "Too few seeds")
 before = state()
 hpo.compare("mixed", strategies=json.loads(sys.argv[2]), seeds=1, trials=25)
 assert state() == before

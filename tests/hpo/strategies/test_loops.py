@@ -15,6 +15,7 @@ from stable_baselines3 import A2C
 from stable_baselines3.common.logger import Logger
 
 import hpo
+from hpo.executors.threads import ThreadLimit
 from hpo.testing import check_strategy
 
 SQUARE = hpo.Space(x=hpo.Float(0, 1), y=hpo.Float(0, 1))
@@ -58,7 +59,9 @@ def test_a_library_tries_the_points_that_it_tries_alone_across_a_resume(search, 
         alone[SQUARE.key(config)] = config
         return bowl(config)
 
-    search(evaluate, hpo.Problem(SQUARE, np.random.default_rng(0)), seed=3)
+    with ThreadLimit(1) as limit:  # the last bits of torch's sums depend on the threads
+        limit.refresh()
+        search(evaluate, hpo.Problem(SQUARE, np.random.default_rng(0)), seed=3)
     threads, strategy = threading.active_count(), hpo.loop_strategy(partial(search, seed=3))
     first = hpo.optimize(bowl, SQUARE, strategy=strategy, trials=13, out=tmp_path)
     (second,) = hpo.resume(tmp_path, trials=27).runs
