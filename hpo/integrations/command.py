@@ -66,7 +66,7 @@ class Command:
                 raise UsageError(f"The command has no {{{name}}}, so that parameter would have no effect.{hint}")
 
     def __call__(self, config: Config, trial: RunningTrial) -> None:
-        arguments, metric = self._filled(config, trial), trial.objective.metric
+        arguments, metric = self._filled(config, trial), str(trial.objective.metric)
         try:
             process = psutil.Popen(
                 arguments,

@@ -81,13 +81,20 @@ class Reopening:
             own = None if source is pickled else getattr(source, "space", None)
             space = self._supplied.space or (own if given and own is not None else space)
             objective = as_objective(source, _described_space(stored) if space is None else space, **form)
-        objective = replace(objective, name=stored.name, other_goals=stored.other_goals, limits=stored.limits)
+        # A stored study supplies its goals and limits, unless the caller states them again.
+        form |= {"other_goals": stored.other_goals, "limits": stored.limits}
+        objective = replace(
+            objective,
+            name=stored.name,
+            other_goals=objective.other_goals or stored.other_goals,
+            limits=objective.limits or stored.limits,
+        )
         if WHOLE_FILE in stored.code and objective.identity and stored.max_steps == 1:
             del form["max_steps"]  # a built-in objective may have learnt to train in steps since
         for name, then in form.items():
             if (now := getattr(objective, name)) != then:
                 raise UsageError(
-                    f"Cannot resume: the {name} of {stored.name} has changed from {then} to {now}, so old and new "
+                    f"Cannot resume: the {name} of {stored.name} changed from {then} to {now}, so old and new "
                     "results would not be comparable. Undo that, or start a new study."
                 )
         if (now := str(getattr(objective, "fingerprint", ""))) != stored.fingerprint:

@@ -254,3 +254,10 @@ def test_code_that_holds_a_secret_or_much_data_is_not_pickled(name, notebook, tm
         and sum(path.stat().st_size for path in tmp_path.glob("g/checkpoints/*")) < 10**4
     )
     assert len(hpo.resume(tmp_path / "g", trials=2).runs[0].trials) == 2
+
+
+def test_a_script_that_states_other_limits_is_refused(tmp_path):
+    keywords = dict(strategy="random", trials=2, out=tmp_path, resume=True)
+    hpo.optimize(bowl, space, limits=["value < 9"], **keywords)
+    with pytest.raises(hpo.UsageError, match="the limits of bowl changed"):
+        hpo.optimize(bowl, space, limits=["value < 8"], **keywords)
