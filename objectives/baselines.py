@@ -17,6 +17,8 @@ from searchspaces.space import Config, Space
 if TYPE_CHECKING:
     from objectives.estimators.trainers import BoostingTrainer, EstimatorTrainer
 
+SEARCHED_WEIGHTS = (None, "balanced")
+
 
 @dataclass(kw_only=True, eq=False)
 class Baseline(WeightedObjective, ABC):
@@ -28,7 +30,6 @@ class Baseline(WeightedObjective, ABC):
     slow_imports = ("objectives.estimators.trainers",)
     recipe: ClassVar[Recipe] = "codes"
     max_steps: ClassVar[int] = 1
-    searched_weights: ClassVar[tuple[str | None, ...]] = (None, "balanced")
 
     @abstractmethod
     def estimator(self) -> Any:
@@ -62,7 +63,7 @@ class Baseline(WeightedObjective, ABC):
 
     def _search(self, **parameters: tuple[Any, Any]) -> None:
         """Set `space` and `defaults` from each parameter's range and default, and add the class weights."""
-        weights = [self.class_weight] if self.class_weight else self.searched_weights
+        weights = [self.class_weight] if self.class_weight else SEARCHED_WEIGHTS
         ranges = {name: searched for name, (searched, _) in parameters.items()}
         defaults = {name: default for name, (_, default) in parameters.items()}
         self.space = getattr(type(self), "space", Space(**ranges, class_weight=Categorical(weights)))
@@ -138,7 +139,6 @@ class Boosting(Baseline):
     """Gradient-boosted trees on histograms (scikit-learn). One step is a tenth of the rounds."""
 
     max_steps: ClassVar[int] = 10
-    searched_weights = (None, "balanced", "sqrt")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -230,7 +230,7 @@ class Sklearn(Baseline):
         super().__post_init__()
         takes_weights = "class_weight" in self.classifier.get_params() or _takes_row_weights(self.classifier)
         own = (self.classifier.get_params() | self._fixed()).get("class_weight")
-        self.space = Space(class_weight=Categorical(self.searched_weights if takes_weights and not own else [own]))
+        self.space = Space(class_weight=Categorical(SEARCHED_WEIGHTS if takes_weights and not own else [own]))
 
     def estimator(self) -> Any:
         from sklearn.base import clone

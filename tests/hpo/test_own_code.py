@@ -276,7 +276,8 @@ def test_workers_give_the_same_run_with_their_own_gpus_and_logs(tmp_path, monkey
         os.system("echo from a child")
         trial.note(devices=os.environ["CUDA_VISIBLE_DEVICES"], began=time.time())
         try:
-            reporting(config, trial)
+            for epoch in range(1, 10):
+                trial.report(bowl(config) + 1 / epoch + random.random() + np.random.random())
         finally:
             trial.note(ended=time.time())
 

@@ -70,7 +70,7 @@ def test_rounding_is_a_tie_and_a_small_real_difference_is_not():
 def test_friedmans_test_equals_an_enumeration_with_ties(shape):
     ranks = stats.rankdata(np.random.default_rng(2).integers(3, size=shape) + np.arange(shape[1]), axis=1)
     exact = stats.permutation_test(
-        ranks.T,
+        list(ranks.T),
         lambda *columns, axis: sum(column.sum(axis=axis) ** 2 for column in columns),
         permutation_type="samples",
         alternative="greater",
