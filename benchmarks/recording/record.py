@@ -1,4 +1,4 @@
-"""Record learning curves of the real 1D-CNN on NSL-KDD. It takes about four hours of one core.
+"""Record learning curves of the real 1D-CNN on NSL-KDD. It takes about three hours of one core.
 
 HPO_DATA_DIR=... python benchmarks/recording/record.py
 
@@ -24,12 +24,20 @@ from scipy.stats import qmc
 import hpo
 from searchspaces.papers import cnn1d_space
 
-TRAININGS, EPOCHS = 1200, 100
+TRAININGS, EPOCHS = 1120, 100
 ROWS, VALIDATION_ROWS, TEST_ROWS = 1000, 1000, 3000
 ROWS_PER_FILE, TRAININGS_PER_EXPORT = 250, 10
 HERE = Path(__file__).parent
 SETTINGS = hpo.Space({name: parameter for name, parameter in cnn1d_space().items() if name != "epochs"})
-DRAWS = ("uniform", "cheap", "good", "uniform", "cheap", "good", "uniform", "cheap", "good", "repeat")
+# Uniform draws cost five times as much as cheap ones, so they are fewer once the space is covered.
+COVERING_TRAININGS = 290
+COVERING_DRAWS = ("uniform", "cheap", "good", "uniform", "cheap", "good", "uniform", "cheap", "good", "repeat")
+LATER_DRAWS = ("uniform", "cheap", "good", "cheap", "cheap", "good", "cheap", "cheap", "good", "repeat")
+
+
+def draw_of(number):
+    draws = COVERING_DRAWS if number < COVERING_TRAININGS else LATER_DRAWS
+    return draws[number % len(draws)]
 
 
 @cache
@@ -75,7 +83,7 @@ class Design:
     def ask(self):
         number = len(self.history)
         rng = np.random.default_rng(number)
-        draw = DRAWS[number % len(DRAWS)]
+        draw = draw_of(number)
         ranked = [settings for settings, _ in sorted(self.history, key=lambda entry: entry[1])]
         best = ranked[: 1 + len(ranked) // 5]
         if draw == "uniform":
@@ -121,7 +129,7 @@ def row_of(trial):
         return " ".join(f"{errors:.0f}" for name, errors in trial.metrics.items() if name.startswith(split))
 
     return {
-        "draw": DRAWS[trial.config["seed"] % len(DRAWS)],
+        "draw": draw_of(trial.config["seed"]),
         **trial.config,
         "seconds": round(trial.metrics.get("seconds", 0), 2),
         "cost": round(real_objective().cost({name: trial.config[name] for name in SETTINGS}), 5),
