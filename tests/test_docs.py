@@ -26,7 +26,7 @@ def reduced(command):
     return re.sub(r"--set rows=\d+", "--set rows=300", command)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, data_dir):
     script, commands = [], []
     flows = (f"{i * 7 % 31},{i * 5 % 13},s{i % 2},fine,{'attack' if i % 3 else 'normal'}\n" for i in range(90))
@@ -57,6 +57,6 @@ def test_the_docstrings_examples_hold(module):
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

@@ -2,7 +2,7 @@
 
     python benchmarks/search/strategies.py [--seeds 20] [--trials 200] [TABLE ...]
 
-Prints the Markdown tables of docs/strategies.md: `regret`, `controls` and `crashes`.
+Prints the Markdown tables of docs/measurements/search.md: `regret`, `controls` and `crashes`.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The built-in data sets. docs/datasets.md credits their authors."""
+"""The built-in data sets. docs/reference/datasets.md credits their authors."""
 
 from typing import Any
 

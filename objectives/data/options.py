@@ -19,7 +19,7 @@ CHOICES = {
 
 @dataclass(kw_only=True, eq=False)
 class DataOptions:
-    """What every model on a table takes. docs/data.md describes each option."""
+    """What every model on a table takes. docs/reference/data.md describes each option."""
 
     data: object = None
     validation_data: object = None
