@@ -52,6 +52,10 @@ class Problem:
     """How many proposals may be pending at once."""
     goals: int = 1
     """How many things are optimised at once. For more than one, a strategy must set `several_goals = True`."""
+    noisy: bool = False
+    """Whether one configuration may score differently each time, so that the best score so far is partly luck."""
+    time: float | None = None
+    """The run's time limit in seconds, if nothing else limits it. Only then should a strategy heed measured time."""
 
     def steps(self, config: Config) -> int:
         """The steps in a whole training of `config`."""
@@ -113,6 +117,10 @@ class Result:
     """True if the trial cannot be paused. Unless the next proposal continues it, it is stopped."""
     stopped: bool = False
     """True if the trial was stopped. To continue it, the runner must train it again up to its step."""
+    seconds: float = 0.0
+    """How long the trial has trained so far, as measured. When a run is resumed, this comes from the record."""
+    elapsed: float = 0.0
+    """How many seconds of the run had passed when the result came. This too comes from the record."""
 
     @property
     def steps(self) -> int:
