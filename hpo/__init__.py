@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from searchspaces.parameters import Categorical, Float, Int, Ordinal, Simplex
     from searchspaces.space import Space
 
+__version__ = "0.1.0"
+
 # Names load on first use, so that `import hpo` and the command line start at once.
 _HOMES = {
     "hpo.api": ["compare", "optimize", "resume"],

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from objectives.cache_folder import cache_folder
 from objectives.data.declarations import Download
 from objectives.data.fetch import fetch
-from searchspaces.cache import cache_folder
 from searchspaces.errors import optional_module
 
 _SOURCE = "https://raw.githubusercontent.com/slds-lmu/yahpo_data/efdab9072f63bd680396cd4b78b927c4a0caaad3"

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from hpo.loading import plugins
+from hpo.store.cache import cache_folder
 from hpo.store.files import replacing
-from searchspaces.cache import cache_folder
 from searchspaces.errors import UsageError
 
 BUILT_IN = Path(__file__).with_name("built_in.json")

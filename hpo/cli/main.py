@@ -7,7 +7,9 @@ import warnings
 from importlib import import_module
 from typing import Any, NoReturn
 
+from hpo import __version__
 from hpo.loading import plugins
+from hpo.loading.options import parameters_of, read_options
 from hpo.records.keywords import ResumeKeywords, StudyKeywords, declared
 from searchspaces.errors import UsageError, unknown
 
@@ -102,16 +104,24 @@ def _summary(name: str) -> str:
     return (line[:1].lower() + line[1:]).rstrip(".").replace("%", "%%")
 
 
+def _run_plugin(name: str, argv: list[str]) -> int:
+    """Call an installed command. One that has a parameter `read_options` is given the parser of `--set`."""
+    command = plugins.load(plugins.find("commands", name))
+    if "read_options" in parameters_of(command):
+        return command(argv, read_options=read_options) or 0
+    return command(argv) or 0
+
+
 def _dispatch(argv: list[str]) -> int:
     parser, names = _parser()
     if argv and not argv[0].startswith("-") and argv[0] not in names:
         raise unknown("command", argv[0], names)
     if argv and argv[0] in plugins.registered("commands"):
-        return plugins.load(plugins.find("commands", argv[0]))(argv[1:]) or 0
+        return _run_plugin(argv[0], argv[1:])
     cut = argv.index("--") if "--" in argv and argv[0] in ("run", "compare") else len(argv)
     arguments = parser.parse_args(argv[:cut], argparse.Namespace(command=argv[cut + 1 :] or None))
     if arguments.version:
-        print("hpo-arena", import_module("importlib.metadata").version("hpo-arena"))
+        print("hpo-arena", __version__)
     elif "handler" not in arguments:
         parser.print_help()
     else:

@@ -16,6 +16,7 @@ import psutil
 from hpo.cli import display
 from hpo.cli.toml_files import fill_from_file, read_space
 from hpo.integrations.command import Command
+from hpo.loading.options import parse_assignments
 from hpo.loading.registry import load_strategy, load_with_form, option_names
 from hpo.loading.suites import expand_suite
 from hpo.records.keywords import ObjectiveForm, ResumeKeywords, StudyKeywords, only, validate
@@ -26,7 +27,6 @@ from hpo.runner.session import Session
 from hpo.store.database import NAME, check_vacant
 from searchspaces.errors import Interruption, UsageError, unknown
 from searchspaces.objective import Objective, as_objective
-from searchspaces.options import parse_assignments
 
 DEFAULT_PARALLEL = 4
 """For `hpo run` without --workers. It is the same on every machine, so that the result is."""

@@ -30,6 +30,8 @@ from hpo.loading.code import pack
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
 
+logger = logging.getLogger(__name__)
+
 LEAK = 512 * 2**20
 """Growth in private memory, since its first job, at which a worker is replaced."""
 POLL_SECONDS = 0.2
@@ -47,6 +49,7 @@ class _Worker:
             start_new_session=True,
             env=environment,
         )
+        logger.debug("Started worker process %d.", self.process.pid)
         self._usage = psutil.Process(self.process.pid)
         self._least_memory = math.inf
         self._outbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
@@ -96,7 +99,7 @@ class _Worker:
 def brief_for_workers(objectives: Sequence[Objective], threads: int, same_machine: bool = True) -> bytes:
     """What a worker process is sent first: its threads, the levels of our loggers, and the objectives."""
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]
-    levels = {logger.name: logger.level for logger in loggers if isinstance(logger, logging.Logger) and logger.level}
+    levels = {each.name: each.level for each in loggers if isinstance(each, logging.Logger) and each.level}
     try:
         return pickle.dumps((threads, levels, pack(list(objectives), same_machine)))
     except Exception as error:
@@ -174,6 +177,8 @@ class Processes:
             if outcome.alive:
                 self._holding[worker.job.trial_id] = worker
             elif outcome.end in ("crashed", "timed_out") or worker.leaks():
+                reason = outcome.reason if outcome.end in ("crashed", "timed_out") else "Its memory has grown."
+                logger.info("Replacing worker process %d. %s", worker.process.pid, reason)
                 self._kill(worker)
             else:
                 self._idle.append(worker)

@@ -7,8 +7,8 @@ from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from typing import Any, Literal
 
+from hpo.loading.options import parameters_of
 from searchspaces.errors import UsageError, unknown
-from searchspaces.options import parameters_of
 
 Kind = Literal["strategies", "objectives", "suites", "datasets", "models", "commands"]
 

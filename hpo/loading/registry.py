@@ -14,11 +14,11 @@ from typing import Any
 from hpo.contracts import StrategyFactory
 from hpo.loading import plugins
 from hpo.loading.code import SourceFile, extend_path
+from hpo.loading.options import bind_options, parameters_of, parse_assignments
 from hpo.records.secrets import hide, secrets_in
 from searchspaces.errors import UsageError, unknown
 from searchspaces.loops import takes_trial
 from searchspaces.objective import Objective, as_objective, has_trainer, is_loop
-from searchspaces.options import bind_options, parameters_of, parse_assignments
 from searchspaces.randomness import preserved_globals
 
 

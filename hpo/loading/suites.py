@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from hpo.loading import plugins
+from hpo.loading.options import bind_options, parameters_of
 from hpo.loading.registry import resolve
-from searchspaces.options import bind_options, parameters_of
 
 
 def expand_suite(name: str, options: Mapping[str, Any] | None = None) -> list[str]:

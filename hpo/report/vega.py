@@ -4,8 +4,8 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 
+from hpo.store.cache import cache_folder
 from hpo.store.files import replacing
-from searchspaces.cache import cache_folder
 from searchspaces.errors import Interruption
 
 

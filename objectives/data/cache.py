@@ -1,6 +1,7 @@
 """Content hashes, and a bounded cache of entries that appear whole or not at all."""
 
 import contextlib
+import logging
 import os
 import shutil
 import tempfile
@@ -10,8 +11,10 @@ from pathlib import Path
 
 import xxhash
 
-from searchspaces.cache import cache_folder
+from objectives.cache_folder import cache_folder
 from searchspaces.errors import UsageError
+
+logger = logging.getLogger("hpo.data")
 
 DEFAULT_GIGABYTES = 10
 MOST_ENTRIES = 500
@@ -42,7 +45,9 @@ def entry(key: str, write: Callable[[Path], None]) -> Path:
     if folder.is_dir():
         with contextlib.suppress(OSError):  # The cache may be read-only.
             os.utime(folder)
+        logger.debug("Using the prepared table in %s.", folder)
         return folder
+    logger.info("Preparing the table, to be cached in %s.", folder)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
@@ -85,3 +90,4 @@ def _evict(newest: Path, most_bytes: float) -> None:
             # It is moved first, so that nobody finds half an entry. Windows refuses to move one that is in use.
             with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
                 folder.rename(Path(scratch, folder.name))
+                logger.info("Removed %s from the cache, which is full.", folder)

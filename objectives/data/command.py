@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from searchspaces.errors import UsageError, unknown
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from objectives.data.options import DataOptions
 
 
-def main(argv: list[str]) -> None:
+def main(argv: list[str], read_options: Callable[..., dict[str, Any]]) -> None:
     """Inspect a table, or download a data set."""
     parser = argparse.ArgumentParser(prog="hpo data", description=__doc__)
     actions = parser.add_subparsers(dest="action", required=True)
@@ -27,10 +28,9 @@ def main(argv: list[str]) -> None:
         print(_fetch(arguments.name))
         return
     from objectives.data.options import DataOptions
-    from searchspaces.options import bind_options, parse_assignments
 
-    given = parse_assignments(arguments.set) | {"data": arguments.data}
-    summary = inspect(DataOptions(**bind_options(DataOptions, given, "hpo data inspect")))
+    options = read_options(DataOptions, [*arguments.set, f"data={arguments.data}"], "hpo data inspect")
+    summary = inspect(DataOptions(**options))
     print(json.dumps(summary, indent=2) if arguments.json else _describe(summary))
 
 

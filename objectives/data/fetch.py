@@ -2,12 +2,15 @@
 
 import gzip
 import hashlib
+import logging
 import tempfile
 import zlib
 from pathlib import Path
 
 from objectives.data.declarations import Download
 from searchspaces.errors import UsageError
+
+logger = logging.getLogger("hpo.data")
 
 
 def fetch(download: Download, folder: Path) -> Path:
@@ -17,6 +20,7 @@ def fetch(download: Download, folder: Path) -> Path:
         return path
     import pooch
 
+    logger.info("Downloading %s to %s.", download.url, path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:

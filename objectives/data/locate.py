@@ -6,12 +6,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from objectives.cache_folder import cache_folder
 from objectives.data import limits
 from objectives.data.declarations import Dataset, datasets
 from objectives.data.fetch import fetch
 from objectives.data.names import key, some
 from objectives.data.options import DataOptions
-from searchspaces.cache import cache_folder
 from searchspaces.errors import UsageError
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".arff", ".parquet", ".pq", ".gz", ".bz2", ".xz", ".zip"}

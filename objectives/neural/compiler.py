@@ -8,7 +8,7 @@ from typing import Any
 
 import numba
 
-from searchspaces.cache import cache_folder
+from objectives.cache_folder import cache_folder
 
 
 def compiled(*signatures: Any, **options: Any) -> Callable[[Callable[..., Any]], Any]:

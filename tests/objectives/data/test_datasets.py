@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from objectives.data import declarations
+from hpo.loading.options import read_options
+from objectives.data import command, declarations
 from objectives.data.catalog import NSL_KDD, UNSW_NB15
-from objectives.data.command import main
 from objectives.data.declarations import Dataset, Download
 from searchspaces.errors import UsageError
+
+main = partial(command.main, read_options=read_options)
 
 
 @pytest.fixture(autouse=True)

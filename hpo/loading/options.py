@@ -59,6 +59,11 @@ def bind_options(factory: Callable[..., Any], options: Mapping[str, Any], owner:
     return bound
 
 
+def read_options(factory: Callable[..., Any], assignments: Iterable[str], owner: str) -> dict[str, Any]:
+    """Turn `KEY=VALUE` texts into keyword arguments of `factory`. Error messages call it `owner`."""
+    return bind_options(factory, parse_assignments(assignments), owner)
+
+
 def _hints(factory: Any) -> dict[str, Any]:
     annotated = factory.__init__ if inspect.isclass(factory) and not dataclasses.is_dataclass(factory) else factory
     try:

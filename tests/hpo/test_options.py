@@ -1,10 +1,14 @@
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal
 
+import platformdirs
 import pytest
 
+import hpo.store.cache
+import objectives.cache_folder
 from hpo import UsageError
-from searchspaces.options import bind_options, parse_assignments
+from hpo.loading.options import bind_options, parse_assignments
 
 
 def factory(
@@ -40,3 +44,10 @@ def test_text_becomes_the_annotated_type():
 def test_a_bad_option_is_named(text, cause):
     with pytest.raises(UsageError, match=cause):
         bind_options(factory, parse_assignments(text), "x")
+
+
+@pytest.mark.parametrize("setting", ["", "~/somewhere"])
+def test_both_packages_cache_in_one_folder(monkeypatch, setting):
+    monkeypatch.setenv("HPO_CACHE_DIR", setting)
+    expected = Path.home() / "somewhere" if setting else platformdirs.user_cache_path("hpo-arena")
+    assert hpo.store.cache.cache_folder() == objectives.cache_folder.cache_folder() == expected

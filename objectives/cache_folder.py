@@ -1,4 +1,4 @@
-"""Where files that can be made again are kept."""
+"""The folder for downloads, prepared tables and compiled kernels."""
 
 import os
 from pathlib import Path
@@ -7,5 +7,5 @@ from platformdirs import user_cache_path
 
 
 def cache_folder() -> Path:
-    """`$HPO_CACHE_DIR`, or else the user's cache folder."""
+    """Return `$HPO_CACHE_DIR`, or else the user's cache folder. `hpo.store.cache` names the same folder."""
     return Path(os.environ.get("HPO_CACHE_DIR") or user_cache_path("hpo-arena")).expanduser()
