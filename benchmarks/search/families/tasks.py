@@ -13,9 +13,20 @@ from scipy.optimize import differential_evolution
 
 import hpo
 
-CACHE = Path("runs/families")
+RECORDED = Path(__file__).resolve().parent / "recorded"
 NOISE = 0.1
 """The standard deviation of a noisy task's score, in units of regret."""
+
+
+def recorded(name, compute):
+    """A fact about a task. It is computed once and kept, so that recorded curves and new ones have the same scale."""
+    path = RECORDED / "scales.jsonl"
+    facts = dict(map(json.loads, path.read_text().splitlines()))
+    if name not in facts:
+        facts[name] = compute()
+        with path.open("a") as file:
+            print(json.dumps([name, facts[name]]), file=file)
+    return facts[name]
 
 
 class Task:
@@ -39,13 +50,27 @@ class Task:
     @cached_property
     def scale(self):
         """The best and the median loss."""
-        path = CACHE / f"scale {self.name}.json"
-        if not path.exists():
-            CACHE.mkdir(parents=True, exist_ok=True)
-            rng = np.random.default_rng(0)
-            losses = [self.loss(self.space.sample(rng)) for _ in range(500)]
-            path.write_text(json.dumps([min(self.best_loss(), *losses), np.median(losses)]))
-        return json.loads(path.read_text())
+
+        def compute():
+            losses = [self.loss(config) for config in self.random_configs()]
+            return [min(self.best_loss(), *losses), np.median(losses)]
+
+        return recorded(f"scale {self.name}", compute)
+
+    @cached_property
+    def seconds(self):
+        """Quantiles of the training time, for a task that has `metrics`."""
+
+        def compute():
+            seconds = [self.metrics(config)["training_seconds"] for config in self.random_configs()]
+            quantiles = {"least": 0, "tenth": 0.1, "median": 0.5, "most": 1}
+            return {name: np.quantile(seconds, share) for name, share in quantiles.items()}
+
+        return recorded(f"seconds {self.name}", compute)
+
+    def random_configs(self):
+        rng = np.random.default_rng(0)
+        return [self.space.sample(rng) for _ in range(500)]
 
     def best_loss(self):
         bounds = [(0, 1)] * self.space.dimensions

@@ -1,0 +1,158 @@
+"""Record, keep and tabulate the curves of runs.
+
+The peers' curves are recorded once, in recorded/NAME.csv. Ours are kept under runs/families/ until `hpo` changes.
+A row is a run. Its `curve` lists `spent:score` wherever the score changed.
+"""
+
+import argparse
+import csv
+from collections import defaultdict
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from time import process_time
+
+import numpy as np
+from scipy.stats import sem
+from tasks import RECORDED
+from threadpoolctl import threadpool_limits
+from tuners import PEERS
+
+import hpo
+
+KEPT = Path("runs/families")
+CODE = sha256(b"".join(map(Path.read_bytes, sorted(Path(hpo.__file__).parent.rglob("*.py"))))).hexdigest()[:8]
+COLUMNS = ["family", "task", "tuner", "budget", "seed", "versions", "suggestion_ms", "curve"]
+
+
+class Benchmark:
+    """Reads the command line. `families` maps names to functions that give the tasks of a part."""
+
+    def __init__(self, name, description, families, make_run):
+        parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+        parser.add_argument("--part", choices=["develop", "report"], required=True)
+        parser.add_argument("--families", nargs="+", choices=families, default=families, metavar="FAMILY")
+        parser.add_argument("--tasks", type=int, help="use only this many tasks of each family")
+        parser.add_argument("--seeds", type=int, default=5, help="of our side, or of the peer to record")
+        parser.add_argument("--strategy", default="auto", help="our side")
+        parser.add_argument("--record", choices=PEERS, metavar="PEER", help="run what is missing of a peer, and stop")
+        arguments = parser.parse_args()
+        self.families = {name: list(families[name](arguments.part))[: arguments.tasks] for name in arguments.families}
+        self.strategy = arguments.strategy
+        self.peer_to_record = arguments.record
+        self._seeds = range(arguments.seeds)
+        self._make_run = make_run
+        self._recorded = RECORDED / f"{name}.csv"
+        self._kept = KEPT / f"{name} {CODE}.csv"
+
+    def record(self, budget):
+        tuner, libraries = PEERS[self.peer_to_record]
+        self._complete(self._recorded, self.peer_to_record, tuner, libraries, budget, self.families)
+
+    def peers(self):
+        """The recorded runs of each peer that has any on these tasks."""
+        runs = {peer: _read(self._recorded, peer, self.families) for peer in PEERS}
+        return {peer: found for peer, found in runs.items() if found}
+
+    def ours(self, name, tuner, budget, only=None):
+        """Our runs with this budget, on all families or `only` some."""
+        families = {family: tasks for family, tasks in self.families.items() if only is None or family in only}
+        self._complete(self._kept, name, tuner, ["hpo-arena"], budget, families)
+        runs = _read(self._kept, name, families)
+        return [run for run in runs if float(run["budget"]) == budget and int(run["seed"]) in self._seeds]
+
+    def _complete(self, path, name, tuner, libraries, budget, families):
+        runs = [run for run in _read(path, name, families) if float(run["budget"]) == budget]
+        done = {(run["family"], run["task"], int(run["seed"])) for run in runs}
+        versions = "; ".join(f"{library} {version(library)}" for library in libraries)
+        for seed in self._seeds:
+            for family, tasks in families.items():
+                for task in tasks:
+                    if (family, task.name, seed) not in done:
+                        with threadpool_limits(1):
+                            outcome = _search(tuner, self._make_run(task, seed, budget))
+                        _append(path, [family, task.name, name, budget, seed, versions, *outcome])
+
+
+def _search(tuner, run):
+    """The tuner's own milliseconds of CPU time for each suggestion, and the curve."""
+    began = process_time()
+    tuner(run)
+    milliseconds = 1000 * (process_time() - began - run.measuring_seconds) / run.suggestions
+    return f"{milliseconds:.1f}", " ".join(f"{spent:.4g}:{score:.4g}" for spent, score in run.curve.items())
+
+
+def _append(path, row):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([row] if file.tell() else [COLUMNS, row])
+
+
+def _read(path, tuner, families):
+    wanted = {(family, task.name) for family, tasks in families.items() for task in tasks}
+    runs = csv.DictReader(path.read_text().splitlines() if path.exists() else [])
+    return [run for run in runs if run["tuner"] == tuner and (run["family"], run["task"]) in wanted]
+
+
+def scores_at(runs, spent):
+    """The runs' scores, as {family: {task: {seed: score}}}."""
+    scores = defaultdict(lambda: defaultdict(dict))
+    for run in runs:
+        points = [tuple(map(float, point.split(":"))) for point in run["curve"].split()]
+        scores[run["family"]][run["task"]][run["seed"]] = [score for at, score in points if at <= spent][-1]
+    return dict(scores)
+
+
+def mean_score(scores):
+    """The mean over seeds, then over tasks, then over families."""
+    return np.mean([mean_score(part) for part in scores.values()]) if isinstance(scores, dict) else scores
+
+
+def suggestion_ms(runs):
+    return np.median([float(run["suggestion_ms"]) for run in runs])
+
+
+def print_tables(title, families, rows, baseline, digits=3):
+    """Print the scores in `rows`, and then their differences from those of the row `baseline` on the same tasks.
+
+    Standard errors are over a family's tasks, or over seeds if it has one task. The first table leaves out a family
+    of which a row lacks some tasks. The second says how many it has.
+    """
+    families = {family: tasks for family, tasks in families.items() if family in rows[baseline]}
+    if not families:
+        return
+
+    def samples(row, family):
+        tasks = rows[row].get(family, {})
+        parts = tasks if len(families[family]) > 1 else next(iter(tasks.values()), {})
+        return {name: mean_score(part) for name, part in parts.items()}
+
+    def scores(row, family):
+        return list(samples(row, family).values()) if len(rows[row].get(family, {})) == len(families[family]) else []
+
+    def differences(row, family):
+        ours = samples(baseline, family)
+        return [score - ours[name] for name, score in samples(row, family).items() if name in ours]
+
+    def print_table(heading, names, values):
+        print(f"\n| {heading} | {' | '.join(families)} | Mean |\n|---|{'---|' * len(families)}---|")
+        for row in names:
+            found = [values(row, family) for family in families]
+            cells = [_cell([one], digits) for one in found]
+            partial = [0 < len(one) < len(tasks) for one, tasks in zip(found, families.values(), strict=True)]
+            cells = [f"{c} ({len(one)} tasks)" if p else c for c, one, p in zip(cells, found, partial, strict=True)]
+            if any(found):
+                print(f"| {row} | {' | '.join(cells)} | {'' if any(partial) else _cell(found, digits)} |")
+
+    print_table(title, rows, scores)
+    print_table(f"Minus {baseline}", [row for row in rows if row != baseline], differences)
+
+
+def _cell(families, digits):
+    """The mean of the families' means, and its standard error."""
+    if not all(families):
+        return ""
+    mean = f"{np.mean([np.mean(values) for values in families]):.{digits}f}"
+    if min(map(len, families)) < 2:
+        return mean
+    return f"{mean} ± {np.linalg.norm([sem(values) for values in families]) / len(families):.{digits}f}"
