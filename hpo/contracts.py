@@ -43,7 +43,10 @@ class Problem:
     space: Space
     rng: np.random.Generator
     budget: Budget | None = None
-    """The run's first budget, which may be raised later. None if only time limits the run."""
+    """The run's first budget, which may be raised later. None if only time limits the run.
+
+    In a noisy run, the part that the runner keeps for repeats has been taken off.
+    """
     max_steps: int | str = 1
     """The steps in a whole training, or the name of the parameter that holds them."""
     cost: Callable[[Config], float] = lambda config: 1.0
@@ -132,6 +135,9 @@ class Strategy(Protocol):
 
     It may also have `adopt(result)`, to learn of starting points and of earlier results before it is first asked,
     and `close()`, which is called when it is no longer needed.
+
+    In a noisy run, `favourites()` may return trial numbers, best first by the strategy's own estimate. The runner
+    repeats those configurations first, and such a strategy adopts each repeat as it ends.
     """
 
     def ask(self) -> Proposal | None:

@@ -25,12 +25,16 @@ from searchspaces.training import own_copy, read_step
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
-    """Train `config` with `seed` through `steps`. They begin after 1 if trial `number` is being continued."""
+    """Train `config` with `seed` through `steps`. They begin after 1 if trial `number` is being continued.
+
+    In a noisy search, `repeat_of` may name an earlier trial that had this configuration and another seed.
+    """
 
     number: int
     config: Config
     seed: int
     steps: range
+    repeat_of: int | None
     _work: tuple[Segment, Job] = field(repr=False)
     _asked_at: float = field(default_factory=monotonic, repr=False)
 
@@ -124,9 +128,10 @@ class Search:
         with self._at_work():
             if not (work := self._driver.next_job()):
                 return None
-        job = work[1]
+        segment, job = work
         config = own_copy(self._driver.objective.space.config(job.key))
-        self._pending.add(trial := Assignment(job.trial, config, job.seed, range(job.first + 1, job.last + 1), work))
+        steps = range(job.first + 1, job.last + 1)
+        self._pending.add(trial := Assignment(job.trial, config, job.seed, steps, segment.repeat_of, work))
         return trial
 
     def tell(self, trial: Assignment, result: Any) -> None:
@@ -167,7 +172,8 @@ class Search:
         """The results so far."""
         store, run = self._session.store, self._driver.id
         objective = self._session.plan.settings.objectives[0]
-        return self._final or Run(run, objective, self._driver.objective.space, store.segments(run), store.summary(run))
+        space, noisy = self._driver.objective.space, self._session.plan.settings.noisy
+        return self._final or Run(run, objective, space, store.segments(run), store.summary(run), noisy)
 
     def close(self) -> None:
         """Write the tables and the report, and let go of the folder. Results are stored even without this."""

@@ -6,11 +6,11 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import RandomizedSearchCV, check_cv
 from sklearn.utils import Tags, check_random_state, get_tags
 
-from hpo.search import Search
+from hpo.search import Assignment, Search
 from searchspaces.parameters import Categorical, Conditional, Float, Int, Ordinal, Parameter
 from searchspaces.space import Config, Space
 
@@ -24,12 +24,16 @@ class SearchCV(RandomizedSearchCV):
     `param_distributions` may be an `hpo.Space`, or hold our parameters beside lists and SciPy distributions.
     `parallel` candidates are evaluated at once, and `n_jobs` spreads their folds; only `parallel` affects results.
     With several metrics, the search follows the one that `refit` names, or else the first.
+
+    With `noisy`, the last candidates repeat the best ones on the same folds, with each `random_state` of the estimator
+    set anew. Then `best_score_` is the winner's estimated mean, and `best_interval_` is its 95% interval.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = RandomizedSearchCV._parameter_constraints | {
         "param_distributions": [Mapping, list],
         "strategy": "no_validation",
         "parallel": [Integral],
+        "noisy": ["boolean"],
     }
 
     def __init__(
@@ -39,6 +43,7 @@ class SearchCV(RandomizedSearchCV):
         *,
         strategy: Any = "auto",
         parallel: int = 1,
+        noisy: bool = False,
         n_iter: int = 10,
         scoring: Any = None,
         n_jobs: int | None = None,
@@ -50,7 +55,9 @@ class SearchCV(RandomizedSearchCV):
         error_score: Any = np.nan,
         return_train_score: bool = False,
     ) -> None:
-        self.strategy, self.parallel = strategy, parallel
+        self.strategy = strategy
+        self.parallel = parallel
+        self.noisy = noisy
         super().__init__(
             estimator,
             param_distributions,
@@ -71,6 +78,25 @@ class SearchCV(RandomizedSearchCV):
         tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
         return tags
 
+    def fit(self, X: Any, y: Any = None, **params: Any) -> "SearchCV":
+        """Run the search, as `RandomizedSearchCV.fit` does."""
+        super().fit(X, y, **params)
+        if self._estimate and hasattr(self, "best_score_"):
+            self.best_score_, self.best_interval_ = self._estimate.value, self._estimate.interval
+        return self
+
+    def _select_best_index(self, refit: Any, refit_metric: str, results: Mapping[str, Any]) -> int:
+        if self._estimate and not callable(refit):
+            return self._estimate.original
+        return super()._select_best_index(refit, refit_metric, results)
+
+    def _new_seeds(self, params: Config, trial: Assignment) -> Config:
+        """For a repeat, a value for each `random_state` of the estimator that has these `params`."""
+        if trial.repeat_of is None:
+            return {}
+        names = clone(self.estimator).set_params(**clone(params, safe=False)).get_params()
+        return {name: trial.seed for name in names if name.rpartition("__")[2] == "random_state" and name not in params}
+
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
         space, to_params = _translate(self.param_distributions)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
@@ -79,11 +105,10 @@ class SearchCV(RandomizedSearchCV):
         # scikit-learn drops a batch in which every fit fails, so such a batch is run again with the next one.
         unrecorded: list[Config] = []
         worked: Config | None = None
-        with Search(
-            space, strategy=self.strategy, seed=seed, direction="maximize", trials=self.n_iter, parallel=self.parallel
-        ) as search:
+        settings: dict[str, Any] = {"trials": self.n_iter, "parallel": self.parallel, "noisy": bool(self.noisy)}
+        with Search(space, strategy=self.strategy, seed=seed, direction="maximize", **settings) as search:
             while batch := list(iter(search.ask, None)):
-                candidates = [to_params(trial.config) for trial in batch]
+                candidates = [(params := to_params(trial.config)) | self._new_seeds(params, trial) for trial in batch]
                 try:
                     scores = self._scores(evaluate_candidates(unrecorded + candidates, folds))[-len(batch) :]
                     unrecorded, worked = [], candidates[int(np.argmax(np.nan_to_num(scores, nan=-math.inf)))]
@@ -93,6 +118,7 @@ class SearchCV(RandomizedSearchCV):
                     scores, unrecorded = np.full(len(batch), math.nan), unrecorded + candidates
                 for trial, score in zip(batch, scores, strict=True):
                     search.tell(trial, score)
+        self._estimate = search.run.best if self.noisy else None
         if unrecorded:
             evaluate_candidates(unrecorded + [worked] * (worked is not None), folds)
 

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from hpo.records.command import command_of
 from hpo.records.settings import Settings
+from hpo.results.caveats import estimate_sentence
 from hpo.results.leaderboard import Leaderboard
 from hpo.results.power import too_few_seeds
 from hpo.results.run import Run, winner
@@ -44,7 +45,7 @@ def results(study: Study, folder: Path) -> None:
             if len(task.teams) > 1 or (len(task.runs) > 1 and name not in [row["model"] for row in study.models]):
                 _show(Leaderboard(row | {"notes": ""} for row in study.leaderboard.of(name)))
             if best := winner(task.runs):
-                _winner(best)
+                _winner(best, len(task.runs))
         for line in lines:
             print(number(line))
     sections: dict[str, Table] = {"Each objective": study.scores} if summarised else {}
@@ -92,12 +93,14 @@ def _show(rows: Table) -> None:
     print(*map(number, rows.remarks()), sep="\n")
 
 
-def _winner(run: Run) -> None:
+def _winner(run: Run, runs: int) -> None:
     assert run.best
     print(
         f"\nBest {run.settings.metric or 'value'} of {run.objective}: {number(run.best.value, 6)} "
         f"({run.strategy}, seed {run.seed}, trial {run.best.number})"
     )
+    if sentence := estimate_sentence(run, runs):
+        print(f"  {sentence}")
     print("  " + " ".join(f"{name}={number(v, 4)}" for name, v in run.best.config.items()))
     if won_with_centre(run):
         print("  That is the centre of the space.")

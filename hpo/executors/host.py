@@ -136,7 +136,8 @@ class Host:
                 return
             if not outcome.add(step, number):
                 return
-            if (merit := goals.merit(step.score, step.metrics)) < to_beat:
+            merit = goals.merit(step.score, step.metrics)
+            if merit < to_beat or (job.keeps_last and (number == job.last or step.done)):
                 to_beat, checkpoint = merit, checkpointer.save_checkpoint(training.trainer)
                 outcome.checkpoints = {number: checkpoint} if checkpoint else {}
             if step.done:

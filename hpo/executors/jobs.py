@@ -31,6 +31,8 @@ class Job:
     """The trainer at step `first`. If there is none and the trial is not alive, those steps are trained again."""
     to_beat: float = -math.inf
     """Send back the checkpoint of the best step whose loss is below this."""
+    keeps_last: bool = False
+    """Send back the checkpoint of step `last`, whatever its loss."""
     report_after: float = math.inf
     """Seconds after which to come back with the steps so far, at the end of a step."""
     timeout: float | None = None

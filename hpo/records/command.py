@@ -77,6 +77,9 @@ def _flags(values: Mapping[str, Any]) -> list[str]:
     words = []
     for name, given in values.items():
         flag = "--" + (declared(StudyKeywords)[name].flag or name).replace("_", "-")
+        if isinstance(given, bool):
+            words += [flag] if given else []
+            continue
         for value in given if isinstance(given, list) else [] if given is None else [given]:
             text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
             words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]

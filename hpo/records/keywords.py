@@ -127,6 +127,9 @@ class AdjustableRules(TypedDict, total=False):
     gpus: Annotated[
         float | None, _number("GPUs for each trial, from those visible; 0.5 shares one between two", _gpus, metavar="N")
     ]
+    noisy: Annotated[
+        bool, _switch("scores vary by chance: repeat the best configurations, and report the winner's estimated mean")
+    ]
 
 
 class Rules(AdjustableRules, total=False):

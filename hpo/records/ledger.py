@@ -9,6 +9,7 @@ from hpo.contracts import Status
 from searchspaces.goals import Goals
 from searchspaces.objective import whole_steps
 from searchspaces.open_space import values_in
+from searchspaces.randomness import derive_seed
 from searchspaces.space import Config, Key, Space
 from searchspaces.training import trial_seed
 
@@ -48,6 +49,10 @@ class Segment:
     """The parameters that a define-by-run objective has asked for."""
     seed: int | None = None
     """The trial's seed, if the space has changed since, so that it no longer follows from the key."""
+    repeat_of: int | None = None
+    """In a noisy run, the earlier trial whose configuration this one runs again with another seed."""
+    confirms: bool = False
+    """Whether this repeat measures a winner that is already chosen."""
 
     @property
     def reached(self) -> int:
@@ -66,7 +71,10 @@ class Segment:
         return min(len(self.scores) + (self.end in ("diverged", "failed")), self.last - self.first)
 
     def trial_seed(self, run_seed: int) -> int:
-        return trial_seed(run_seed, self.key) if self.seed is None else self.seed
+        if self.seed is not None:
+            return self.seed
+        seed = trial_seed(run_seed, self.key)
+        return seed if self.repeat_of is None else derive_seed("repeat", seed, self.trial)
 
     @property
     def order(self) -> tuple[float, int, int]:
@@ -99,6 +107,15 @@ class Trial:
     """Its files and its log, if it has any."""
     merit: float = field(default=math.inf, repr=False)
     """The loss at its best step within the study's limits; inf if it has none."""
+    repeat_of: int | None = field(default=None, repr=False)
+    """In a noisy run, the number of the first trial of this configuration, unless this is that trial."""
+    interval: tuple[float, float] | None = field(default=None, repr=False)
+    """For the `best` of a noisy run, whose `value` is an estimate: the 95% interval of its true score."""
+
+    @property
+    def original(self) -> int:
+        """The number of the first trial of this configuration."""
+        return self.number if self.repeat_of is None else self.repeat_of
 
     @property
     def eligible(self) -> bool:
@@ -127,6 +144,8 @@ class Ledger:
         self.best: Trial | None = None
         self.returned: dict[int, float] = {}
         self.scored_by_return = False
+        self.repeats: list[Segment] = []
+        """Those of a noisy run's repeats that have ended. Each is one segment."""
         self._due: dict[int, float] = {}  # of two equal scores, the one told first wins
 
     @property
@@ -140,6 +159,10 @@ class Ledger:
     def add(self, segment: Segment) -> Trial:
         if (trial := self.trials.get(segment.trial)) is None:
             trial = self.trials[segment.trial] = Trial(segment.trial, self.config_of(segment))
+        if segment.repeat_of is not None:
+            trial.repeat_of = segment.repeat_of
+            if segment.end:
+                self.repeats.append(segment)
         if segment.suggested:
             trial.config = values_in(segment.suggested)
         if segment.notes:

@@ -9,6 +9,7 @@ from hpo.records.ledger import Trial
 from hpo.records.settings import ObjectiveSettings, Settings
 from hpo.report.figures.catalog import TaskFigures
 from hpo.report.trials import TrialTable, shortened, written
+from hpo.results.caveats import estimate_sentence
 from hpo.results.run import Run, winner
 from hpo.results.tables import number
 
@@ -60,10 +61,13 @@ def what_was_best(figures: TaskFigures) -> str:
             opening = f"No trial is the best on every goal: {len(rows):,} form the Pareto front. The most balanced"
         return f"{opening} has {values}{_training(trial, settings)}"
     trial = run.best
-    sentence = f"The best single trial has {table.score} {number(trial.value)}"
+    subject = "The best configuration has an estimated" if run.confirmation else "The best single trial has"
+    sentence = f"{subject} {table.score} {number(trial.value)}"
     if run.test_value is not None:
         sentence += f" on validation and {number(run.test_value)} on test"
     sentence += _training(trial, settings)
+    if run.confirmation:
+        sentence += f" {estimate_sentence(run, len(table.task.runs))}"
     if len(table.task.teams) > 1:
         sentence += f" It came from {run.strategy}"
         if len(table.task.runs) > len(table.task.teams):
@@ -109,7 +113,7 @@ def picks(table: TrialTable) -> dict[int, str]:
         return {}
     settings = table.task.settings
     if not settings.other_goals:
-        return {0: "Best trial"}
+        return {0: "Best estimate" if table.winner.confirmation else "Best trial"}
     rows, losses = _front(table)
     reasons: dict[int, list[str]] = {}
     for goal, name in enumerate([table.score, *settings.other_goals]):

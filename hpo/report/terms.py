@@ -7,6 +7,7 @@ TERMS = {
     "strategy": "A method that chooses which configurations to try.",
     "configuration": "One value for each parameter.",
     "trial": "One configuration, trained and scored. Its score is that of its best step.",
+    "estimate": "In a noisy study, the mean score of repeats that were run after their configuration was chosen.",
     "step": "One unit of training, usually an epoch.",
     "run": "One search: one strategy on one objective with one seed.",
     "seed": "The number that fixes a run's random draws. Several seeds show how much of a result is luck.",

@@ -92,8 +92,8 @@ class TrialTable:
         trials = [trial for run in self.task.runs for trial in run.trials]
         owners = np.repeat(np.arange(len(self.task.runs)), [len(run.trials) for run in self.task.runs])
         merits = np.array([trial.merit for trial in trials], float)
-        best = self.winner and self.winner.best
-        order = np.lexsort((np.array([trial is not best for trial in trials], bool), merits))
+        best = self.winner and self.winner.best_as_run  # in a noisy run, others may have better single scores
+        order = np.lexsort((merits, np.array([trial is not best for trial in trials], bool)))
         # Behind the trials that may win come those outside the limits, and last those without a score.
         others = order[np.isfinite(merits).sum() :]
         losses = self.sign * np.array([trials[index].value for index in others], float)
@@ -102,7 +102,7 @@ class TrialTable:
         width = 10 + self.space.dimensions + (len(trials[order[0]].metrics) if trials else 0)
         most = int(self.share * min(MOST_TRIALS, MOST_CELLS / width))
         if len(trials) > most:
-            wanted = {id(run.best) for run in self.task.runs} | {id(trial) for _, trial in self.front}
+            wanted = {id(run.best_as_run) for run in self.task.runs} | {id(trial) for _, trial in self.front}
             kept = np.array([id(trial) in wanted for trial in trials])[order]
             kept[evenly(len(trials), most)] = True
             kept[:20] = True
@@ -219,6 +219,8 @@ class TrialTable:
         places, indices, room = {"": 0}, [], self.share * MOST_CHARACTERS
         for trial in self.trials:
             text = trial.reason.strip()
+            if trial.repeat_of is not None:
+                text = f"A repeat of trial {trial.repeat_of}.\n{text}".strip()
             if trial.notes:
                 text = "\n".join([*(f"{name} = {note}" for name, note in trial.notes.items()), text]).strip()
             if text not in places:

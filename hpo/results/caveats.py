@@ -24,6 +24,17 @@ def interval(estimate: Estimate, digits: int = 5) -> str | None:
     return None if estimate.low is None else f"{number(estimate.low, digits)} to {number(estimate.high, digits)}"
 
 
+def estimate_sentence(run: Run, runs: int) -> str:
+    """What the value of a noisy run's winner means, where it is the best of this many `runs`. Empty for other runs."""
+    if not (run.best and run.confirmation):
+        return ""
+    fresh = plural(len(run.confirmation.trials), "repeat")
+    sentence = f"The estimate is the mean of {fresh}, run with new seeds after the configuration was chosen"
+    if run.best.interval:
+        sentence += f"; the 95% interval of its true mean is {interval(Estimate(run.best.value, *run.best.interval))}"
+    return f"{sentence}." + (f" As the best of {runs} runs' estimates, it is somewhat flattering." if runs > 1 else "")
+
+
 def first_crash(runs: Iterable[Run]) -> str:
     return next(filter(None, map(crash, runs)), "")
 

@@ -25,12 +25,18 @@ def _margin(standard_error: float, runs: int) -> float:
     return float(stdtrit(runs - 1, 1 - LEVEL / 2)) * standard_error
 
 
-def mean(values: Sequence[float], bounds: Sequence[float | None] = (None, None)) -> Estimate:
-    """The mean, with Student's interval cut to the lowest and highest possible value."""
-    if len(values) < 2:
+def mean(
+    values: Sequence[float], bounds: Sequence[float | None] = (None, None), spread_of: Sequence[float] = ()
+) -> Estimate:
+    """The mean, with Student's interval cut to the lowest and highest possible value.
+
+    `spread_of` is a larger sample from which to take the standard deviation.
+    """
+    sample = spread_of or values
+    if len(sample) < 2:
         return Estimate(values[0] if values else None)
     value = statistics.mean(values)  # `fmean` overflows if the largest float is used as a penalty
-    margin = _margin(statistics.stdev(values) / math.sqrt(len(values)), len(values))
+    margin = _margin(statistics.stdev(sample) / math.sqrt(len(values)), len(sample))
     lowest = -math.inf if bounds[0] is None else min(float(bounds[0]), value)
     highest = math.inf if bounds[1] is None else max(float(bounds[1]), value)
     return Estimate(value, max(value - margin, lowest), min(value + margin, highest))

@@ -55,6 +55,7 @@ def _trials(run: Run) -> list[optuna.trial.FrozenTrial]:
                 user_attrs={
                     **trial.notes,
                     "config": plain(trial.config),
+                    **({} if trial.repeat_of is None else {"repeat_of": trial.repeat_of}),
                     **({"reason": trial.reason} if trial.reason else {}),
                 },
             )

@@ -60,6 +60,10 @@ def _remarks(rows: Leaderboard) -> list[str]:
     lines = [f"{first['objective']}: {better} is better; {each}. {first['notes']}"]
     if "hypervolume" in first:
         lines.append("Ranked by hypervolume, where higher is better. The mean is of the first goal.")
+    if "runs_without_estimate" in first:
+        lines.append("Scores are noisy, so each run is ranked by the estimate of its winner's true score.")
+        if lacking := sum(row["runs_without_estimate"] for row in rows):
+            lines.append(f"Runs that have no estimate, and count with their best single score: {lacking}.")
     if first["ranked_at_seconds"] is not None:
         lines.append(f"Ranked by what each run had found after {first['ranked_at_seconds']:.4g} s.")
     if first["ranked_at_cost"] is not None:
@@ -121,6 +125,7 @@ def leaderboard(task: Task) -> Leaderboard:
         to_leader, to_random = tests.get((name, leader)), tests.get((name, BASELINE))
         middle = median(task.finals[name].values())
         volume = mean_of(-loss for loss in task.losses[name].values())
+        lacking = sum(bool(run.best) and not run.confirmation for run in runs)
         board.append(
             {
                 "rank": rank,
@@ -156,6 +161,7 @@ def leaderboard(task: Task) -> Leaderboard:
                 **caveats.counts([task], name),
                 "crash": caveats.first_crash(runs),
                 "seeds_needed": statistics.seeds_needed(len(ranks)),
+                **({"runs_without_estimate": lacking} if runs[0].noisy else {}),
             }
         )
     return board

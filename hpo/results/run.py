@@ -10,6 +10,7 @@ import numpy as np
 
 from hpo.records.ledger import Ledger, Segment, Trial
 from hpo.records.settings import ObjectiveSettings, RunId, Summary
+from hpo.results.repeats import Repeats
 from hpo.results.tables import Row, Table
 from searchspaces.goals import Goals
 from searchspaces.space import Space
@@ -48,6 +49,8 @@ def trial_row(trial: Trial, head: Row | None = None) -> Row:
         cost=trial.cost,
         reason=trial.reason.strip().rpartition("\n")[2] or ("" if trial.eligible else "Outside the limits."),
     )
+    if trial.repeat_of is not None:
+        row["repeat_of"] = trial.repeat_of
     row.update(parameter_cells(trial))
     for name, value in trial.metrics.items():
         row[f"metric_{name}"] = value
@@ -61,6 +64,9 @@ class Run:
     """`trials` in the order of their numbers, and the `best` of them (None if none is eligible).
 
     `pending` lists the trials that are under way in a study that is still running.
+
+    In a `noisy` run, `best` is a copy of one of the winner's trials. Its `value` is the mean score of the repeats that
+    the `confirmation` lists, and it has an `interval`.
     """
 
     id: RunId
@@ -68,6 +74,7 @@ class Run:
     space: Space = field(repr=False)
     segments: list[Segment] = field(repr=False)
     summary: Summary = field(repr=False)
+    noisy: bool = field(default=False, repr=False)
     best: Trial | None = field(init=False)
 
     def __post_init__(self) -> None:
@@ -85,7 +92,11 @@ class Run:
             ledger.trials.get(number) or Trial(number, ledger.config_of(segment), finished=False)
             for number, segment in sorted(under_way.items())
         )
-        self.best = ledger.best
+        self._repeats = Repeats(ledger)
+        self.best = self._repeats.winner(self.settings.score_range)
+        self.best_as_run = self.best and ledger.trials[self.best.number]
+        """`best` as it stands in `trials`, with its own score."""
+        self.confirmation = self._repeats.confirmation()
         self.scored_by_return = ledger.scored_by_return
         self.steps = sum(trial.steps for trial in self.trials)
         self.cost = sum(trial.cost for trial in self.trials)
@@ -105,13 +116,28 @@ class Run:
         ]
         if steps := self.summary.retrained_steps:
             notes.append(f"Steps trained again, uncharged, because their trials were no longer in memory: {steps}.")
+        if self.noisy:
+            notes += self._notes_on_noise()
         if self.best and (value := self.summary.retrained_value) is not None:
+            first = self.best.scores[-1] if self.confirmation else self.best.value
             notes.append(
                 f"The winner was trained again to be saved and tested, and then scored {value:.6g}, not "
-                f"{self.best.value:.6g}. To keep the very model that won, give its trainer picklable = True."
+                f"{first:.6g}. To keep the very model that won, give its trainer picklable = True."
             )
         if isinstance(note := self.test.get("note"), str):
             notes.insert(0, note)
+        return notes
+
+    def _notes_on_noise(self) -> list[str]:
+        if not self.best:
+            return []
+        if not self.confirmation:
+            return ["No repeat has measured the winner, so its value is the best single score, which is partly luck."]
+        notes = []
+        if failures := self._repeats.failures(self.confirmation.original):
+            notes.append(f"Repeats of the winner that failed, and are left out of its estimate: {failures}.")
+        if not all(limit.holds(self.best.metrics) for limit in self.goals.limits):
+            notes.append("On average, the repeats that measured the winner were outside the limits.")
         return notes
 
     @property
@@ -164,7 +190,7 @@ class Run:
         """The cost spent at each improvement, and the best value from then on."""
         excluded = {trial.number for trial in self.trials if not trial.eligible}
         by_number = {trial.number: trial for trial in self.trials} if self.scored_by_return else {}
-        costs, values, spent, least = [], [], 0.0, math.inf
+        costs, losses, spent, least = [], [], 0.0, math.inf
         for segment in self.segments:
             merits = list(enumerate(segment.merits(self.goals), 1))
             if self.scored_by_return:
@@ -174,9 +200,17 @@ class Run:
                 if merit < least and segment.trial not in excluded:
                     least = merit
                     costs.append(spent + step * segment.step_cost)
-                    values.append(self.sign * merit)
+                    losses.append(merit)
             spent += segment.charged * segment.step_cost
-        return np.array(costs), np.array(values)
+        amounts, best_losses = self.ending_at_estimate(np.array(costs), np.array(losses))
+        return amounts, self.sign * best_losses
+
+    def ending_at_estimate(self, amounts: np.ndarray, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A curve of the best single losses, cut off at the winner's estimate, if the run has one."""
+        if not (self.confirmation and self.best):
+            return amounts, losses
+        worse = min(int((losses > self.best.merit).sum()), len(losses) - 1)
+        return amounts[: worse + 1], np.append(losses[:worse], self.best.merit)
 
 
 def winner(runs: Iterable[Run]) -> Run | None:

@@ -45,7 +45,7 @@ class Study(Analysis):
             else:
                 space = spaces[objective.name] if spaces else Space.from_description(objective.space)
             for run_id, listed in segments.items():
-                run = Run(run_id, objective, space, listed, store.summary(run_id))
+                run = Run(run_id, objective, space, listed, store.summary(run_id), settings.noisy)
                 pending += [(run_id, trial) for trial in run.pending]
                 if run.segments or run.reason:
                     runs.append(run)
@@ -124,15 +124,17 @@ def _discovered_space(segments: Iterable[Segment]) -> Space:
 def _attach_folders(run: Run, folder: Path) -> None:
     names = {path.name for path in folder.iterdir()}
     segments = {segment.trial: segment for segment in run.segments}
-    for trial in run.trials:
+    for trial in filter(None, [*run.trials, run.best]):
         if (name := trial_folder_name(trial.number, segments[trial.number].trial_seed(run.seed))) in names:
             trial.folder = folder / name
 
 
 def _run_row(run: Run) -> Row:
+    low, high = (run.best and run.best.interval) or (None, None)
     return {
         **run.id._asdict(),
         "best_value": run.best and run.best.value,
+        **({"best_low": low, "best_high": high} if run.noisy else {}),
         "test_value": run.test_value,
         "trials": len(run.trials),
         "steps": run.steps,

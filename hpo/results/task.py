@@ -187,7 +187,7 @@ def _time_curve(run: Run) -> tuple[np.ndarray, np.ndarray]:
             results.append((segment.clock, merits[segment.trial]))
     times, losses = np.array(sorted(results), float).reshape(-1, 2).T
     improved = losses < np.minimum.accumulate(np.append(math.inf, losses))[:-1]
-    return times[improved], losses[improved]
+    return run.ending_at_estimate(times[improved], losses[improved])
 
 
 def _by_time(run: Run, seconds: float) -> Run:

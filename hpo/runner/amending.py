@@ -65,6 +65,8 @@ def amended_plan(
         versions=_with_present_versions(stored.versions),
         parallel_follows_workers=stored.parallel_follows_workers and "parallel" not in given and len(strategies) == 1,
     )
+    if stored.noisy and not settings.noisy:
+        raise UsageError("This study is noisy, and its winners are chosen by their repeats. Keep noisy=True.")
     if settings.time and stored.time and settings.time < stored.time:
         raise UsageError(f"The time limit is already {stored.time:g} s. Give the new total, which cannot be lower.")
     # A study that only goes on must repeat itself exactly. One that is given more to do may use more workers for it.
@@ -164,8 +166,13 @@ def amend(store: Store, plan: Plan, retry_failed: bool) -> None:
                 reasons.append("a training is now divided into steps")
             if record and (settings.parallel, settings.order) != (stored.parallel, stored.order):
                 reasons.append("parallel or order was changed")
+            if record and settings.noisy and not stored.noisy:
+                reasons.append("the study was declared noisy")
+            elif record and settings.noisy and settings.time != stored.time and not summary.complete:
+                reasons.append("the time limit was changed")  # which moves the start of the race
             if retry_failed and (failed := [segment for segment in record if _failed(segment)]):
-                retries = [(segment.trial, segment.key, segment.last) for segment in failed]
+                # The budget of a failed repeat goes back to the race.
+                retries = [(s.trial, s.key, s.last) for s in failed if s.repeat_of is None]
                 record = [segment for segment in record if not _failed(segment)]
                 reasons.append(f"{len(failed)} failed trials were run again")
             if known := plan.known and known_segments(plan.known, objective, record):

@@ -10,6 +10,16 @@ from hpo.contracts import Budget
 from searchspaces.objective import Objective
 
 
+def mean_training(objective: Objective) -> tuple[float, float]:
+    """The steps and the declared cost of a whole training, on average over the space."""
+    rng = np.random.default_rng(0)
+    configs = [objective.space.sample(rng) for _ in range(256)]
+    steps = [objective.steps(config) for config in configs]
+    return sum(steps) / len(configs), sum(
+        n * objective.cost(config) for n, config in zip(steps, configs, strict=True)
+    ) / len(configs)
+
+
 class BudgetTracker:
     """A run spends its first budget as it always would, and only then each that the budget was raised to."""
 
@@ -31,14 +41,14 @@ class BudgetTracker:
 
     @property
     def may_start(self) -> bool:
-        return self.started != self.limits.starts
+        return self.started < (self.limits.starts or math.inf)
 
     @property
     def spent(self) -> bool:
         """Whether not even the cheapest step is left."""
         limits = self.limits
         return (
-            self.steps == limits.steps
+            self.steps >= (limits.steps or math.inf)
             or (limits.whole and self.trainings > (limits.trials or math.inf) - 1e-6)
             or (limits.cost is not None and (limits.cost - self.cost) / self._cheapest + 1e-9 < 1)
         )

@@ -1,6 +1,7 @@
 """Which of a run's checkpoints are worth keeping."""
 
 from hpo.records.ledger import Trial
+from hpo.results.repeats import Repeats
 from hpo.runner.referee import Referee
 from hpo.store.checkpoints import Checkpoints
 
@@ -14,7 +15,7 @@ CHECKPOINT_RATE = 2e6
 
 def prune(checkpoints: Checkpoints, referee: Referee) -> None:
     """Keep those of the best step so far and of the trials under way, and paused ones as far as there is room."""
-    best = referee.ledger.best
+    best = Repeats(referee.ledger).winner()
     needed = [(best.number, best.best_step)] if best else []
     for segment in referee.queue.running.values():
         needed.append((segment.trial, segment.reached))

@@ -21,6 +21,10 @@ class FixedDomain:
         """The configuration as the strategy knows it."""
         return dict(trial.config) if trial else self.space.config(key)
 
+    def repeat_key(self, segment: Segment) -> Key:
+        """The key that gives this segment's configuration with any seed."""
+        return segment.key
+
     def learn(self, segment: Segment) -> bool:
         """Returns whether the space has grown."""
         return False
@@ -55,6 +59,11 @@ class OpenDomain:
         if trial and trial.number in self._trials:
             positions |= {name: entry["position"] for name, entry in self._trials[trial.number][1].items()}
         return {name: p.decode([positions.get(name, 0.5)][: p.dimensions]) for name, p in self.space.items()}
+
+    def repeat_key(self, segment: Segment) -> Key:
+        """It holds exact values, because a trial draws the parameters that have no position from its seed."""
+        _, suggested = self._trials.get(segment.trial, (None, {}))
+        return self._positions.key({name: [entry["value"]] for name, entry in suggested.items()})
 
     def learn(self, segment: Segment) -> bool:
         if not segment.suggested:

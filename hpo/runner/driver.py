@@ -143,6 +143,7 @@ class Driver:
         job.report_after = self._time - self.elapsed
         if self._hooks:
             job.to_beat = min([self.ledger.to_beat, *segment.merits(self.ledger.goals)])
+            job.keeps_last = segment.confirms
         if self._store.folder:
             job.report_after = min(job.report_after, 1 + len(job.checkpoint or b"") / checkpointing.CHECKPOINT_RATE)
             if self._slow and not segment.scores:

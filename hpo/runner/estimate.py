@@ -12,7 +12,8 @@ import numpy as np
 
 from hpo.executors.threads import ThreadLimit
 from hpo.records.settings import RunId
-from hpo.runner.plan import Plan, mean_training
+from hpo.runner.budget import mean_training
+from hpo.runner.plan import Plan
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
 from searchspaces.open_space import OpenSpace

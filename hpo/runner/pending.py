@@ -17,6 +17,8 @@ class Request(NamedTuple):
     tag: Any = None
     author: Any = None
     """The strategy that proposed it. Any other strategy adopts the result instead of being told it."""
+    repeat_of: int | None = None
+    confirms: bool = False
 
 
 class PendingQueue:

@@ -14,8 +14,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hpo.contracts import Budget
 from hpo.executors.threads import ThreadLimit
 from hpo.integrations.command import Command
@@ -25,6 +23,7 @@ from hpo.records.keywords import LIMITS, BudgetKeywords, Rules, counted, only
 from hpo.records.ledger import Segment
 from hpo.records.secrets import hide, secrets_in
 from hpo.records.settings import Adoption, ObjectiveSettings, RunId, Settings, StrategySettings
+from hpo.runner.budget import mean_training
 from hpo.runner.proposer import Proposer
 from hpo.runner.referee import Referee
 from hpo.runner.starts import default_keys, start_keys
@@ -74,6 +73,8 @@ class Plan:
             )
         if goals > MAX_GOALS:
             raise UsageError(f"This study has {goals} goals, and the limit is {MAX_GOALS}.")
+        if self.settings.noisy:
+            _check_noisy(self.settings, goals)
         if self.known and len(self.objectives) > 1:
             raise UsageError("known holds the results of one objective, and this study has several.")
 
@@ -102,6 +103,15 @@ class Plan:
         objective = self.objective(run.objective)
         spec = next(strategy for strategy in self.strategies if strategy.name == run.strategy)
         return Referee(objective, Proposer(spec, objective, self.settings, run, limit), self.settings, adoption, record)
+
+
+def _check_noisy(settings: Settings, goals: int) -> None:
+    if goals > 1:
+        raise UsageError("noisy estimates one score, and this study has several goals. Give the others as limits.")
+    if settings.target is not None or settings.plateau:
+        raise UsageError("With noisy, a single score may meet a target or a plateau by luck. Give a budget instead.")
+    if not settings.time and any(objective.budgets[-1] == Budget() for objective in settings.objectives):
+        raise UsageError("noisy keeps the last part of the budget for repeats. Give trials, steps, cost or time.")
 
 
 def make_plan(
@@ -187,16 +197,6 @@ def seed_list(seeds: int | str | Iterable[int]) -> list[int]:
     if not isinstance(seeds, Iterable):
         return list(range(counted("seeds", seeds)))
     return [whole_number("seed", seed, least=0) for seed in seeds]
-
-
-def mean_training(objective: Objective) -> tuple[float, float]:
-    """The steps and the declared cost of a whole training, on average over the space."""
-    rng = np.random.default_rng(0)
-    configs = [objective.space.sample(rng) for _ in range(256)]
-    steps = [objective.steps(config) for config in configs]
-    return sum(steps) / len(configs), sum(
-        n * objective.cost(config) for n, config in zip(steps, configs, strict=True)
-    ) / len(configs)
 
 
 def _default_budget(objective: Objective) -> Budget:

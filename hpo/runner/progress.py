@@ -71,7 +71,7 @@ class Progress:
         if failures := self._failures + sum(len(driver.failures) for driver in active):
             parts.append(f"{failures} failed")
         parts.append(f"{'?' if left is None else timedelta(seconds=round(left))} left")
-        parts.append(f"best {', '.join(bests) or 'none yet'}")
+        parts.append(f"{'best single score' if self._settings.noisy else 'best'} {', '.join(bests) or 'none yet'}")
         self._draw(" | ".join(parts))
 
     def _show_first_failure(self, active: Sequence[Driver]) -> None:

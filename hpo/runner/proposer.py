@@ -51,6 +51,7 @@ class Proposer:
             cost=objective.cost,
             parallel=self._settings.parallel,
             goals=objective.goals.count,
+            noisy=bool(self._settings.noisy),
         )
         self.strategy = self._call(self._spec.build, problem)
         if problem.goals > 1 and self.strategy and not getattr(self.strategy, "several_goals", False):
@@ -84,6 +85,13 @@ class Proposer:
 
     def adopt(self, result: Result) -> None:
         self._call(self.strategy.adopt, result)
+
+    @property
+    def has_favourites(self) -> bool:
+        return hasattr(self.strategy, "favourites")
+
+    def favourites(self) -> list[int]:
+        return list(self._call(self.strategy.favourites) or ()) if self.has_favourites else []
 
     def close(self) -> None:
         strategy, self.strategy = self.strategy, None

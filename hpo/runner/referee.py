@@ -10,11 +10,12 @@ from typing import Any
 
 from hpo.contracts import Proposal, Result
 from hpo.records.ledger import Ledger, Segment, Trial
-from hpo.records.settings import Adoption, Settings
+from hpo.records.settings import OUT_OF_TIME, Adoption, Settings
 from hpo.runner.budget import BudgetTracker
 from hpo.runner.domain import FixedDomain, OpenDomain
 from hpo.runner.pending import PendingQueue, Request
 from hpo.runner.proposer import Proposer
+from hpo.runner.race import Race, search_budget
 from hpo.runner.stopping import REFUSALS, StoppingRules
 from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
@@ -32,6 +33,8 @@ class Referee:
 
     What it asks and tells depends only on the seed and on the results, never on when they arrive, unless the study
     asks for the order of arrival. When the run is over, `reason` says why.
+
+    A noisy run spends each budget in two parts: the strategy's search, and then the repeats that a `Race` plans.
     """
 
     def __init__(
@@ -47,7 +50,10 @@ class Referee:
         self.objective = objective
         self.proposer = proposer
         first_budget = min(adoption.budget, len(stored.budgets) - 1) if adoption else 0  # a merged study may have fewer
-        self.budget = BudgetTracker(stored.budgets[first_budget:], objective)
+        budgets = stored.budgets[first_budget:]
+        if settings.noisy:
+            budgets = [part for budget in budgets for part in (search_budget(budget, objective), budget)]
+        self.budget = BudgetTracker(budgets, objective)
         self.ledger = Ledger(objective.space, objective.goals, objective.max_steps)
         self.queue = PendingQueue(settings.order == "arrival")
         self.waiting: set[int] = set()
@@ -56,6 +62,10 @@ class Referee:
         self.repeats = 0
         self.reason = ""
         self._rules = StoppingRules(settings, self.ledger)
+        self._race = Race(objective, self.ledger, self.budget, settings.time) if settings.noisy else None
+        self._search_ended = ""
+        """Why the search of a noisy run ended, while its race is on."""
+        self._round: deque[Request] = deque()
         self._parallel = settings.parallel
         space = objective.space
         self._domain = OpenDomain(space) if isinstance(space, OpenSpace) else FixedDomain(space)
@@ -78,7 +88,9 @@ class Referee:
         for segment in sorted(adopted, key=lambda segment: (segment.number in adoption.unfinished, segment.order)):
             if segment.trial not in self._latest:
                 self.budget.started += segment.end != "given"
-            self._latest[segment.trial], self._numbers[segment.key] = segment, segment.trial
+            self._latest[segment.trial] = segment
+            if segment.repeat_of is None:
+                self._numbers[segment.key] = segment.trial
             if segment.end != "given":
                 self.budget.charge(segment.last - segment.first, segment.step_cost, self._whole(segment.key))
             if segment.number in adoption.unfinished:
@@ -91,7 +103,7 @@ class Referee:
         self._numbers |= {key: number for number, key, _ in adoption.retries}
         self._held = deque(request for request in self._held if request.key not in self._numbers)
         self._held += [Request(key, last) for _, key, last in adoption.retries]
-        self._trial_numbers = count(max(self._numbers.values(), default=-1) + 1)
+        self._trial_numbers = count(max([*self._numbers.values(), *self._latest], default=-1) + 1)
         self._segment_count = adoption.segments
 
     def _renew_strategy(self) -> None:
@@ -104,7 +116,7 @@ class Referee:
         if self.proposer.adopts:
             to_come = {*self.queue.running, *(self._numbers.get(request.key) for request in self._held)}
             for number, trial in sorted(self.ledger.trials.items()):
-                if number not in to_come:
+                if number not in to_come and (trial.repeat_of is None or self.proposer.has_favourites):
                     self.proposer.adopt(self._result(trial, len(trial.scores), cost=trial.cost))
 
     def receive(self, segment: Segment) -> None:
@@ -118,12 +130,20 @@ class Referee:
                 if not (ended := self.queue.pop()):
                     break
                 self._settle(*ended)
+            elif self._race and not self._search_ended:
+                self._search_ended = self._ending()
+                self.budget.raise_limits()
+            elif self._race and (repeats := self._race.next_round(self.proposer.favourites)):
+                for original, steps, confirms in repeats:
+                    key = self._domain.repeat_key(self._latest[original])
+                    self._round.append(Request(key, steps, repeat_of=original, confirms=confirms))
             elif self.budget.raise_limits():
+                self._search_ended = ""
                 if self._rules.refusals_ever and self.proposer.adopts:  # what it was refused is affordable again
                     self._renew_strategy()
                 self._rules.refusals = 0
             else:
-                self.reason = self._obstacle() or (SPENT if self._held else "the strategy is done")
+                self.reason = self._search_ended or self._ending()
                 self.waiting.clear()
                 self.proposer.close()
                 break
@@ -131,13 +151,19 @@ class Referee:
         granted, self._granted = self._granted, []
         return granted
 
+    def _ending(self) -> str:
+        return self._obstacle() or (SPENT if self._held else "the strategy is done")
+
     def _obstacle(self) -> str:
         """Why the strategy cannot be asked now, if it cannot."""
         if stop := self.proposer.breakdown or self._rules.goal_met():
             return stop
         if self.budget.spent or self._rules.refusals >= REFUSALS or not (self.budget.may_start or self._unfinished):
             return SPENT
-        size, tried = self._domain.space.size if self._domain.known else math.inf, len(self._latest)
+        if self._race and self._race.needs_remaining_time(self.queue.size):
+            return OUT_OF_TIME
+        size = self._domain.space.size if self._domain.known else math.inf
+        tried = len(self._latest) - len(self.ledger.repeats)
         if tried >= size and not self._unfinished:
             return "every configuration has been tried"
         return self._rules.stuck(tried, size)
@@ -147,8 +173,15 @@ class Referee:
         queue = self.queue
         for _ in range(len(self._held)):
             if queue.size < self._parallel and not self.budget.spent and not self._rules.goal_met():
-                self._place(self._held.popleft())
-        if isinstance(self._domain, OpenDomain) and not self._domain.known:
+                request = self._held.popleft()
+                if self._search_ended and request.author is not None:
+                    self._held.append(request)  # the rest of the budget is not the strategy's
+                else:
+                    self._place(request)
+        if self._search_ended:
+            while self._round and queue.size < self._parallel:
+                self._grant(self._round.popleft(), -1, None)
+        elif isinstance(self._domain, OpenDomain) and not self._domain.known:
             # The first step of a trial reveals the space. Trials of one step may as well all begin together.
             while queue.size < (self._parallel if self.objective.max_steps == 1 else 1) and not self._obstacle():
                 self._place(Request(self._domain.blank_key(len(self._latest)), 1))
@@ -213,12 +246,15 @@ class Referee:
             self._refuse(request, trial)
             return
         if number < 0:
-            number = self._numbers[request.key] = next(self._trial_numbers)
+            number = next(self._trial_numbers)
+        if request.repeat_of is None:
+            self._numbers[request.key] = number
         self.budget.started += not trial
         self.budget.charge(steps, step_cost, whole)
         due = self.queue.due(steps * step_cost)
         segment = Segment(self._segment_count, number, request.key, first, first + steps, step_cost, due)
         segment.seed = self._latest[number].seed if trial else None
+        segment.repeat_of, segment.confirms = request.repeat_of, request.confirms
         self._segment_count += 1
         self._latest[number] = segment
         self._rules.refusals = 0
@@ -250,7 +286,9 @@ class Referee:
         self._latest[trial.number] = segment
         if self.ledger.to_beat < to_beat:
             self._rules.improved_at = len(self.ledger.trials)
-        if trial.ended or trial.finished:
+        if self._race:
+            self._race.note(segment)
+        if trial.ended or trial.finished or trial.repeat_of is not None:
             self._unfinished.discard(trial.number)
         else:
             self._unfinished.add(trial.number)
@@ -266,7 +304,7 @@ class Referee:
             self.listener(trial)
         if grown:
             self._renew_strategy()
-        elif self._domain.known:
+        elif self._domain.known and (trial.repeat_of is None or self.proposer.has_favourites):
             cost = segment.charged * segment.step_cost if request.author is self.proposer.strategy else trial.cost
             self._answer(request, self._result(trial, request.last, cost=cost, tag=request.tag))
         if not was_known and trial.number in self._unfinished and not self.proposer.stops_early:

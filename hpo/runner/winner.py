@@ -8,6 +8,7 @@ from pathlib import Path
 from hpo.executors.jobs import Outcome
 from hpo.records.ledger import Ledger, Segment, Trial
 from hpo.records.settings import Summary
+from hpo.results.repeats import Repeats
 from hpo.store.files import write_files
 from searchspaces.objective import Objective
 
@@ -26,7 +27,8 @@ class Winner:
         begun = sorted((s for s in segments if s.scores or s.end), key=lambda segment: segment.order)
         for segment in begun:
             ledger.add(segment)
-        if not (best := ledger.best) or (summary.tested == [best.number, best.best_step] and not summary.test_error):
+        best = Repeats(ledger).winner()
+        if not best or (summary.tested == [best.number, best.best_step] and not summary.test_error):
             return None
         segment = next(segment for segment in begun if segment.trial == best.number)
         whole = segment.end in ("given", "undivided")

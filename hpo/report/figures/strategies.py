@@ -96,12 +96,15 @@ def best_so_far(task: Task, styles: list[Spec]) -> Figure:
     }
     seeds = max(map(len, task.teams.values()))
     note = f"Lines are medians of {seeds} seeds, and bands hold {'all' if seeds < 4 else 'the middle half'} of them."
+    notes = [note] if seeds > 1 else []
+    if any(run.confirmation for run in task.runs):
+        notes.append("A run's line follows its best single score, but goes no further than its winner's estimate.")
     return Figure(
         name="best-so-far",
         title="Best so far",
         caption=f"The best {score} that a run had found, against the budget that it had spent.",
         spec=spec,
-        note=note if seeds > 1 else "",
+        note=" ".join(notes),
         wide=True,
         height=320,
         paper_height=160,

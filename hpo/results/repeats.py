@@ -1,0 +1,122 @@
+"""What the repeats of a noisy run say: how its configurations rank, and an estimate of the winner's true score.
+
+The true score is the mean, over seeds, of the score at one fixed step. It is estimated from the confirming repeats
+alone. They are run after the winner and its step are chosen, so the luck that chose them is not in the estimate.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from statistics import fmean
+
+from hpo.records.ledger import FAILURES, Ledger, Segment, Trial
+from hpo.results import estimates
+
+Step = tuple[float, dict[str, float]]
+"""A score and its metrics."""
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """The repeats that measure the winner at `step`. `trials` are those of them that have a score."""
+
+    original: int
+    step: int
+    trials: list[Trial]
+
+
+class Repeats:
+    """A ledger's trials by configuration. A configuration is known by its original, the number of its first trial."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.segments = sorted(ledger.repeats, key=lambda segment: segment.trial)
+        self._by_original: dict[int, list[Segment]] = {}
+        for segment in self.segments:
+            assert segment.repeat_of is not None
+            self._by_original.setdefault(segment.repeat_of, []).append(segment)
+
+    def trials(self, original: int) -> list[Trial]:
+        """The trials of a configuration that have scores."""
+        repeats = filter(_has_score, self._by_original.get(original, ()))
+        return [self._ledger.trials[number] for number in (original, *(segment.trial for segment in repeats))]
+
+    def failures(self, original: int) -> int:
+        return sum(not _has_score(segment) for segment in self._by_original.get(original, ()))
+
+    def _curve(self, trial: Trial) -> list[Step]:
+        if self._ledger.scored_by_return and trial.value is not None:
+            return [(trial.value, trial.metrics)]
+        return list(zip(trial.scores, trial.step_metrics, strict=True))
+
+    def _at(self, step: int, trials: Iterable[Trial]) -> list[Step]:
+        """The results of the trials that reached this step. A training that ended sooner keeps its last result."""
+        curves = [(self._curve(trial), trial.ended or trial.finished) for trial in trials]
+        return [curve[min(step, len(curve)) - 1] for curve, over in curves if over or step <= len(curve)]
+
+    def mean_curve(self, original: int) -> list[tuple[float, float]]:
+        """At each step, the merit of the mean result and its penalised loss, which ranks those outside the limits."""
+        goals, trials = self._ledger.goals, self.trials(original)
+        steps = max(len(self._curve(trial)) for trial in trials)
+        means = [_mean(self._at(step, trials), goals.needs) for step in range(1, steps + 1)]
+        return [(goals.merit(*mean), goals.penalised(*mean)[0]) for mean in means]
+
+    def ranked(self, originals: Iterable[int], favourites: Sequence[int] = ()) -> list[int]:
+        """Best first: in the order of `favourites`, and then by mean score.
+
+        Those with a failed repeat, or whose means are outside the limits, go behind all others.
+        """
+        places: dict[int, int] = {}
+        for number in favourites:
+            if trial := self._ledger.trials.get(number):
+                places.setdefault(trial.original, len(places))
+
+        def standing(original: int) -> tuple[bool, bool, int, float]:
+            merit, loss = min(self.mean_curve(original))
+            return merit == math.inf, self.failures(original) > 0, places.get(original, len(places)), loss
+
+        return sorted(originals, key=standing)
+
+    def confirmation(self) -> Confirmation | None:
+        """The latest one that has a score. A run whose budget was raised may have several."""
+        found = None
+        for (confirms, original, step), group in groupby(self.segments, lambda s: (s.confirms, s.repeat_of, s.last)):
+            trials = [self._ledger.trials[segment.trial] for segment in group if _has_score(segment)]
+            if confirms and trials and original is not None:
+                found = Confirmation(original, step, trials)
+        return found
+
+    def winner(self, bounds: Sequence[float | None] = (None, None)) -> Trial | None:
+        """A copy of the winner's first confirming trial, whose value and metrics are means over all of them.
+
+        Without a confirmation it is the best single trial. `bounds` are the lowest and the highest possible score.
+        """
+        if not (confirmation := self.confirmation()):
+            return self._ledger.best
+        goals, step = self._ledger.goals, confirmation.step
+        results = self._at(step, confirmation.trials)
+        scores = [score for score, _ in results]
+        all_scores = [score for score, _ in self._at(step, self.trials(confirmation.original))]
+        value, low, high = estimates.mean(scores, bounds, spread_of=all_scores)
+        assert value is not None
+        within_limits = [goals.merit(*result) < math.inf for result in results]
+        trial = confirmation.trials[within_limits.index(True) if any(within_limits) else 0]
+        shared_names = [name for name in results[0][1] if all(name in metrics for _, metrics in results)]
+        return replace(
+            trial,
+            value=value,
+            interval=None if low is None or high is None else (low, high),
+            merit=goals.sign * value,
+            best_step=len(trial.scores),
+            step_metrics=[*trial.step_metrics[:-1], _mean(results, shared_names)[1]],
+        )
+
+
+def _has_score(segment: Segment) -> bool:
+    return segment.end not in (*FAILURES, "gave_up") and bool(segment.scores)
+
+
+def _mean(results: Sequence[Step], names: Iterable[str]) -> Step:
+    metrics = {name: fmean(metrics[name] for _, metrics in results) for name in names}
+    return fmean(score for score, _ in results), metrics
