@@ -12,7 +12,7 @@ from hpo.records.keywords import ObjectiveForm, ResumeKeywords, StudyKeywords, o
 from hpo.results.power import too_few_seeds
 from hpo.results.run import Run
 from hpo.results.study import Study
-from hpo.runner.plan import DEFAULT_SEEDS, default_strategy, make_plan, seed_list
+from hpo.runner.plan import DEFAULT_SEEDS, DEFAULT_STRATEGY, make_plan, seed_list
 from hpo.runner.reopening import Supplied
 from hpo.runner.session import Session
 from searchspaces.errors import UsageError
@@ -35,7 +35,7 @@ def optimize(
         objective: A function, a generator, a trainer class, an objective object, a `Command`, what `from_optuna`
             returns, or a registered name.
         space: The search space, unless the objective has its own.
-        strategy: A name such as `"ga,population=30"`, or a class. By default `auto`, or `tpe` for several goals.
+        strategy: A name such as `"ga,population=30"`, or a class. By default `auto`.
         seed: The run's seed.
         **settings: See `hpo.records.keywords`.
 
@@ -56,7 +56,7 @@ def optimize(
     objectives = [_objective(name, source, space, given) for name, source in _named(objective)]
     if len(objectives) != 1:
         raise UsageError("optimize takes one objective. For several, use hpo.compare.")
-    spec = load_strategy(strategy or default_strategy(objectives))
+    spec = load_strategy(strategy or DEFAULT_STRATEGY)
     plan = make_plan(
         objectives, [spec], seed_list([seed]), given, comparison=False, named=isinstance(objective, Mapping)
     )
@@ -94,7 +94,7 @@ def compare(
     for name, source in _named(objective):
         members = expand_suite(source) if isinstance(source, str) else [source]
         objectives += [_objective(name if len(members) == 1 else None, member, space, given) for member in members]
-    specs = [load_strategy(one or default_strategy(objectives), name) for name, one in _named(strategies)]
+    specs = [load_strategy(one or DEFAULT_STRATEGY, name) for name, one in _named(strategies)]
     plan = make_plan(objectives, specs, seed_list(seeds), given, comparison=True, named=isinstance(objective, Mapping))
     with Session.begin(plan, given) as session:
         if sentence := too_few_seeds(session.plan.settings):

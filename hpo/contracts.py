@@ -37,6 +37,21 @@ class Budget:
 
 
 @dataclass(frozen=True)
+class EarlierStudy:
+    """The results of a related task, which may have had another space. None of them is a result of this run."""
+
+    name: str
+    configs: list[Config] = field(repr=False)
+    """Each trial's configuration as JSON values, with a name standing in for any other object."""
+    curves: list[list[list[float]]] = field(repr=False)
+    """For each trial, a few pairs of a step and the best loss up to that step."""
+    max_steps: int = 1
+    """The steps of its longest training."""
+    folder: str = field(default="", compare=False)
+    """Where it was read from, as the user gave it. Empty if it was given as an object."""
+
+
+@dataclass(frozen=True)
 class Problem:
     """All that a strategy knows at the start of a run."""
 
@@ -59,6 +74,12 @@ class Problem:
     """Whether one configuration may score differently each time, so that the best score so far is partly luck."""
     time: float | None = None
     """The run's time limit in seconds, if nothing else limits it. Only then should a strategy heed measured time."""
+    limits: int = 0
+    """How many limits a step must keep in order to win."""
+    earlier: Sequence[EarlierStudy] = ()
+    """Related studies. Unless a strategy sets `learns_from_earlier = True`, it starts from their winners instead."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Known-good values of some parameters, as JSON values."""
 
     def steps(self, config: Config) -> int:
         """The steps in a whole training of `config`."""
@@ -124,6 +145,9 @@ class Result:
     """How long the trial has trained so far, as measured. When a run is resumed, this comes from the record."""
     elapsed: float = 0.0
     """How many seconds of the run had passed when the result came. This too comes from the record."""
+    outcomes: Sequence[Sequence[float]] = ()
+    """With several goals or with limits, a row for each step: each goal's loss without a penalty, then by how much each
+    limit is exceeded, which is 0 or less within the limit."""
 
     @property
     def steps(self) -> int:

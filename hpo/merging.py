@@ -23,12 +23,14 @@ Part = TypeVar("Part", ObjectiveSettings, StrategySettings)
 # Any field that is not named here must be equal in all the studies.
 _IGNORED = {"objectives", "strategies", "seeds", "directory", "versions", "notes", "test_note", "stream", "score_range"}
 _IGNORED |= {"rules", "parallel_follows_workers", "overrides", "space_file", "script", "starts_are_defaults"}
+_IGNORED |= {"first_time"}
 _CHANGES = {"code", "spec", "command", "parallel", "threads", "gpus", "order"}
 """Differences that `accept_changes` allows."""
 _ACCEPT = "If their results can still be compared, use --accept-changes (accept_changes=True)."
 _RUN_FOLDERS = ("models", "trials")
 _DATA_OPTIONS = {"data", "test_data", "validation_data"}
 _WORDS = {"budgets": "budget", "fingerprint": "data", "data_id": "data", "time": "time limit", "spec": "source"}
+_WORDS |= {"earlier": "list of earlier studies"}
 
 
 @collection_paused()

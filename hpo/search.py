@@ -14,7 +14,7 @@ from hpo.loading.registry import load_strategy
 from hpo.records.keywords import AdjustableSearchKeywords, ObjectiveForm, SearchKeywords, only, takes, validate
 from hpo.records.ledger import Segment
 from hpo.results.run import Run
-from hpo.runner.plan import default_strategy, make_plan, seed_list
+from hpo.runner.plan import DEFAULT_STRATEGY, make_plan, seed_list
 from hpo.runner.reopening import Supplied
 from hpo.runner.session import Session
 from searchspaces.errors import UsageError
@@ -69,13 +69,13 @@ class Search:
 
         Args:
             space: The search space.
-            strategy: A name or a class. By default `auto`, or `tpe` for several goals.
+            strategy: A name or a class. By default `auto`.
             seed: The run's seed.
             **settings: See `hpo.records.keywords`.
         """
         given = validate(settings, SearchKeywords)
         objective = as_objective(_Told(), space, **only(given, ObjectiveForm))
-        spec = load_strategy(strategy or default_strategy([objective]))
+        spec = load_strategy(strategy or DEFAULT_STRATEGY)
         plan = make_plan([objective], [spec], seed_list([seed]), given, comparison=False, manual=True)
         self._open(Session.begin(plan, given))
 

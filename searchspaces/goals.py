@@ -33,6 +33,11 @@ class Limit:
     def holds(self, metrics: Metrics) -> bool:
         return _TESTS[self.sign](metrics[self.metric], self.bound)
 
+    def excess(self, metrics: Metrics) -> float:
+        """How far the metric is beyond the bound. It is above 0 exactly where the limit does not hold."""
+        distance = abs(metrics[self.metric] - self.bound)
+        return -distance if self.holds(metrics) else distance or math.ulp(self.bound)
+
 
 class Goals:
     """`others` maps further metrics to their directions. Only a step within all `limits` may win."""
@@ -51,6 +56,10 @@ class Goals:
     def losses(self, score: float, metrics: Metrics) -> tuple[float, ...]:
         """One per goal, lower being better."""
         return self.sign * score, *(sign * metrics[name] for name, sign in self._others.items())
+
+    def outcome(self, score: float, metrics: Metrics) -> tuple[float, ...]:
+        """The losses, followed by each limit's excess."""
+        return *self.losses(score, metrics), *(limit.excess(metrics) for limit in self.limits)
 
     def penalised(self, score: float, metrics: Metrics) -> tuple[float, ...]:
         """The losses that a strategy is told. Outside the limits they are worse the further out, to lead it back."""

@@ -5,7 +5,7 @@ Uniform coordinates decode to a uniform draw (log-uniform with `log=True`). A co
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from numbers import Integral, Real
@@ -26,7 +26,15 @@ class Conditional:
     values: Mapping[str, Any]
 
 
-class _Switchable:
+@dataclass(frozen=True)
+class _BaseParameter:
+    default: Any = field(default=..., kw_only=True, repr=False)
+    """A value that is known to be good. It is tried first, and `auto` expects good values near it."""
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not ...
+
     def when(self, /, **values: Any) -> Conditional:
         """This parameter, active only where each earlier parameter named has that value, or one of that list."""
         return Conditional(self, values)
@@ -59,7 +67,7 @@ def _check_step(parameter: "Float | Int") -> None:
 
 
 @dataclass(frozen=True)
-class Float(_Switchable):
+class Float(_BaseParameter):
     """A real number from `low` to `high`, or with `step`, one of `low`, `low + step` and so on up to `high`."""
 
     low: float
@@ -121,7 +129,7 @@ class Float(_Switchable):
 
 
 @dataclass(frozen=True)
-class Int(_Switchable):
+class Int(_BaseParameter):
     """One of the whole numbers `low`, `low + step` and so on, up to and including `high`."""
 
     low: int
@@ -198,11 +206,11 @@ def _holds_parameter(value: Any) -> bool:
         value = list(value.values())
     if isinstance(value, list | tuple | set | frozenset):
         return any(map(_holds_parameter, value))
-    return isinstance(value, _Switchable | Conditional)
+    return isinstance(value, _BaseParameter | Conditional)
 
 
 @dataclass(frozen=True)
-class Choice(_Switchable):
+class Choice(_BaseParameter):
     """One of a list of values. Use `Ordinal` or `Categorical`."""
 
     choices: Sequence[Any]
@@ -274,7 +282,7 @@ class Categorical(Choice):
 
 
 @dataclass(frozen=True)
-class Simplex(_Switchable):
+class Simplex(_BaseParameter):
     """A tuple of `weights` non-negative numbers that sum to 1, encoded by stick-breaking."""
 
     weights: int

@@ -54,6 +54,7 @@ class Space(Mapping[str, Parameter]):
         for name, parameter in self._parameters.items():
             if not isinstance(name, str) or not isinstance(parameter, Parameter):
                 raise UsageError(f"Parameter {name!r} is {parameter!r}. Use one of: {', '.join(_KINDS)}.")
+            _check_default(name, parameter)
             self.slices[name] = slice(self.dimensions, self.dimensions + parameter.dimensions)
             self.dimensions += parameter.dimensions
 
@@ -68,6 +69,16 @@ class Space(Mapping[str, Parameter]):
     def constrained(self) -> bool:
         """Whether it has conditional parameters or forbidden combinations."""
         return bool(self._conditions or self._bans)
+
+    @property
+    def conditions(self) -> Mapping[str, Match]:
+        """For each conditional parameter, what makes it active."""
+        return self._conditions
+
+    @property
+    def has_forbidden(self) -> bool:
+        """Whether it has forbidden combinations."""
+        return bool(self._bans)
 
     @cached_property
     def size(self) -> float:
@@ -201,12 +212,20 @@ class Space(Mapping[str, Parameter]):
         return space
 
 
+def _check_default(name: str, parameter: Parameter) -> None:
+    try:
+        if parameter.has_default:
+            parameter.pack(parameter.default)
+    except (TypeError, ValueError):
+        raise UsageError(f"The default of {name}, {parameter.default!r}, is not in {parameter}.") from None
+
+
 def describe_parameter(parameter: Parameter) -> dict[str, Any]:
-    """A parameter as JSON values. A step is given only where one was set."""
+    """A parameter as JSON values. A step is given only where one was set. A default is no part of the range."""
     described = {"kind": type(parameter).__name__}
     for field in fields(parameter):
         value = getattr(parameter, field.name)
-        if field.name != "step" or value != field.default:
+        if field.name != "default" and (field.name != "step" or value != field.default):
             described[field.name] = plain(value)
     return described
 

@@ -20,7 +20,7 @@ from hpo.loading.options import parse_assignments
 from hpo.loading.registry import load_strategy, load_with_form, option_names
 from hpo.loading.suites import expand_suite
 from hpo.records.keywords import ObjectiveForm, ResumeKeywords, StudyKeywords, only, validate
-from hpo.runner.plan import DEFAULT_SEEDS, default_strategy, make_plan, seed_list
+from hpo.runner.plan import DEFAULT_SEEDS, DEFAULT_STRATEGY, make_plan, seed_list
 from hpo.runner.reopening import Supplied
 from hpo.runner.scheduler import ObjectiveError
 from hpo.runner.session import Session
@@ -80,7 +80,7 @@ def _begin(arguments: Namespace, comparison: bool) -> int:
         check_vacant(Path(arguments.out).expanduser())
     strategies = [load_strategy(strategy) for strategy in arguments.strategies or ()]
     objectives = _load_objectives(arguments, only(given, ObjectiveForm), comparison)
-    strategies = strategies or [load_strategy(default_strategy(objectives))]
+    strategies = strategies or [load_strategy(DEFAULT_STRATEGY)]
     if not arguments.resume:
         given.setdefault("out", _new_folder(objectives[0].name))
     # An objective that is typed by name is one task among others, which may be run apart and merged.

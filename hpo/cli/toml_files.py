@@ -32,7 +32,7 @@ _WORDS = {
     bool: "true or false",
 }
 _PARAMETERS = {kind.__name__.lower(): kind for kind in (Float, Int, Categorical, Ordinal, Simplex)}
-_PARAMETER_KEYS = ("type", "low", "high", "log", "step", "choices", "weights", "when")
+_PARAMETER_KEYS = ("type", "low", "high", "log", "step", "choices", "weights", "default", "when")
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -28,6 +28,7 @@ def command_of(settings: Settings) -> str | None:
         or any(_form(objective) != _form(lead) for objective in objectives)
         or (("space" in lead.overrides or lead.command) and not lead.space_file)
         or (lead.starts and not lead.space)
+        or not all(study.folder for study in settings.earlier)
     ):
         return None
     words = ["hpo", "run" if single else "compare", *(objective.spec for objective in objectives if objective.spec)]
@@ -42,7 +43,8 @@ def command_of(settings: Settings) -> str | None:
     if any([_amounts(budget) for budget in objective.budgets] != budgets for objective in objectives):
         budgets = [{}]
     rules = {name: value for name, value in settings.rules.items() if value != declared(Rules)[name].default}
-    words += _flags(budgets[0] | rules | _form(lead))
+    earlier = list(dict.fromkeys(study.folder for study in settings.earlier))
+    words += _flags(budgets[0] | rules | _form(lead) | {"earlier": earlier})
     program = ["--", *lead.command] if lead.command else []
     if len(budgets) == 1:
         return shlex.join(words + program)

@@ -169,6 +169,14 @@ class Beginning(KnownResults, total=False):
             kinds=(list, str, dict),
         ),
     ]
+    earlier: Annotated[
+        Any,
+        Setting(
+            "studies of related tasks to learn from, as folders, studies or runs; their trials are not results",
+            metavar="DIR",
+            kinds=(list, str),
+        ),
+    ]
     out: Annotated[
         str | os.PathLike[str] | None,
         Setting("the study's folder, from which it can be resumed; it never overwrites another study", metavar="DIR"),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from hpo.contracts import Budget
+from hpo.contracts import Budget, EarlierStudy
 from hpo.records.keywords import Rules, declared
 from searchspaces.goals import SIGNS
 from searchspaces.space import Key
@@ -60,6 +60,8 @@ class ObjectiveSettings:
     """Whether `space` describes every choice whole, rather than by a name."""
     script: str = ""
     """The name of the script that defines the objective, and the function's name in it, such as `tune.py:loss`."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """The known-good values that the study began with."""
 
     @property
     def sign(self) -> int:
@@ -95,6 +97,10 @@ class Settings:
     """The versions that the study began under, then any others that it was resumed under."""
     parallel_follows_workers: bool = False
     """Whether `parallel` was a default, which more workers may raise together with the budget."""
+    earlier: list[EarlierStudy] = field(default_factory=list)
+    """A copy of what is learnt from related studies, so that this one can go on without them."""
+    first_time: float | None = None
+    """The time limit that the study began with, if it has been raised since. Strategies plan for the first."""
 
     def __getattr__(self, name: str) -> Any:
         if name not in declared(Rules):
@@ -115,7 +121,8 @@ class Settings:
             for entry in stored["objectives"]
         ]
         strategies = [StrategySettings(**entry) for entry in stored["strategies"]]
-        return replace(cls(**stored), objectives=objectives, strategies=strategies)
+        earlier = [EarlierStudy(**entry) for entry in stored.get("earlier", [])]
+        return replace(cls(**stored), objectives=objectives, strategies=strategies, earlier=earlier)
 
     def objective(self, name: str) -> ObjectiveSettings:
         return next(objective for objective in self.objectives if objective.name == name)

@@ -62,6 +62,7 @@ def amended_plan(
         strategies=[describe_strategy(strategy) for strategy in strategies],
         seeds=_more_seeds(stored.seeds, seeds),
         rules=stored.rules | only(given, Rules),
+        first_time=stored.first_time or (stored.time if given.get("time", stored.time) != stored.time else None),
         versions=_with_present_versions(stored.versions),
         parallel_follows_workers=stored.parallel_follows_workers and "parallel" not in given and len(strategies) == 1,
     )
@@ -96,6 +97,7 @@ def _amended_objective(
         budgets=then.budgets if raised == present else [*then.budgets, raised],
         starts=[_moved_key(key, then, now) for key in then.starts],
         starts_are_defaults=then.starts_are_defaults,
+        defaults=then.defaults,
         stream=then.stream,
         space_file=given.get("space_file", then.space_file),
     )

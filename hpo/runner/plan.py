@@ -24,15 +24,18 @@ from hpo.records.ledger import Segment
 from hpo.records.secrets import hide, secrets_in
 from hpo.records.settings import Adoption, ObjectiveSettings, RunId, Settings, StrategySettings
 from hpo.runner.budget import mean_training
+from hpo.runner.earlier import load_earlier
 from hpo.runner.proposer import Proposer
 from hpo.runner.referee import Referee
-from hpo.runner.starts import default_keys, start_keys
+from hpo.runner.starts import default_keys, defaults_of, start_keys
+from hpo.store.database import NAME
 from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
 from searchspaces.randomness import derive_seed
-from searchspaces.space import Space
+from searchspaces.space import Space, plain
 
+DEFAULT_STRATEGY = "auto"
 DEFAULT_SEEDS = 10
 DEFAULT_TRIALS = 100
 DEFAULT_TRAININGS = 20
@@ -136,6 +139,7 @@ def make_plan(
                 budgets=[for_comparison(own, objective) if comparison else own],
                 starts=starts or default_keys(objective),
                 starts_are_defaults=not starts,
+                defaults=plain(next(iter(defaults_of(objective)), {})),
                 stream=_stream(objective, named, alone=len(objectives) == 1),
                 space_file=given.get("space_file", ""),
             )
@@ -151,12 +155,14 @@ def make_plan(
         directory=str(Path.cwd()),
         versions=[versions()],
         parallel_follows_workers=follows_workers,
+        earlier=[] if goes_on(given) else load_earlier(given.get("earlier", ()), objectives),
     )
     return Plan(settings, objectives, strategies, given.get("known", ()))
 
 
-def default_strategy(objectives: Sequence[Objective]) -> str:
-    return "tpe" if any(objective.goals.count > 1 for objective in objectives) else "auto"
+def goes_on(given: Mapping[str, Any]) -> bool:
+    """Whether the settings ask to resume a study that exists."""
+    return bool(given.get("resume") and "out" in given and (Path(given["out"]).expanduser() / NAME).exists())
 
 
 def default_parallel(given: Mapping[str, Any], objectives: Sequence[Objective]) -> int:

@@ -13,10 +13,11 @@ from hpo.contracts import Budget, Problem, Proposal, Result
 from hpo.executors.threads import ThreadLimit
 from hpo.loading.registry import StrategySpec
 from hpo.records.settings import BROKE, RunId, Settings
+from hpo.strategies.earlier import winners
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
 from searchspaces.randomness import derive_seed, seed_globals
-from searchspaces.space import Space
+from searchspaces.space import Config, Space
 
 
 class Proposer:
@@ -52,10 +53,16 @@ class Proposer:
             parallel=self._settings.parallel,
             goals=objective.goals.count,
             noisy=bool(self._settings.noisy),
+            time=self._settings.first_time or self._settings.time if budget == Budget() else None,
+            limits=len(objective.limits),
+            earlier=self._settings.earlier,
+            defaults=self._settings.objective(objective.name).defaults,
         )
         self.strategy = self._call(self._spec.build, problem)
         if problem.goals > 1 and self.strategy and not getattr(self.strategy, "several_goals", False):
-            raise UsageError(f"{self.name} optimises one goal, and this study has {problem.goals}. Use nsga2 or tpe.")
+            raise UsageError(
+                f"{self.name} optimises one goal, and this study has {problem.goals}. Use auto or tpe."
+            )
         self._contained = len(self._settings.strategies) > 1
 
     def ask(self, validate: Callable[[Proposal], Any]) -> Any:
@@ -82,6 +89,12 @@ class Proposer:
     @property
     def stops_early(self) -> bool:
         return getattr(self.strategy, "stops_early", False)
+
+    def earlier_winners(self, space: Space) -> list[Config]:
+        """What a strategy that cannot learn from the earlier studies starts from."""
+        if getattr(self.strategy, "learns_from_earlier", False):
+            return []
+        return winners(self._settings.earlier, space)
 
     def adopt(self, result: Result) -> None:
         self._call(self.strategy.adopt, result)

@@ -113,11 +113,17 @@ class Referee:
         self._rules.refusals = self._rules.refusals_ever = 0
         if self._domain.known:
             self.proposer.build(self._domain.space, self.budget.limits, self._segment_count)
+            self._hold_earlier_winners()
         if self.proposer.adopts:
             to_come = {*self.queue.running, *(self._numbers.get(request.key) for request in self._held)}
             for number, trial in sorted(self.ledger.trials.items()):
                 if number not in to_come and (trial.repeat_of is None or self.proposer.has_favourites):
                     self.proposer.adopt(self._result(trial, len(trial.scores), cost=trial.cost))
+
+    def _hold_earlier_winners(self) -> None:
+        placed = {*self._numbers, *(request.key for request in self._held)}
+        keys = dict.fromkeys(map(self._domain.key, self.proposer.earlier_winners(self._domain.space)))
+        self._held += [Request(key, self._whole(key)) for key in keys if key not in placed]
 
     def receive(self, segment: Segment) -> None:
         """Take a granted segment that has ended."""
@@ -347,4 +353,7 @@ class Referee:
             goal_losses=best,
             waiting=waiting,
             stopped=unfinished and not waiting and not segment.checkpointed,
+            seconds=trial.seconds,
+            elapsed=segment.clock,
+            outcomes=tuple(map(goals.outcome, trial.scores[:steps], trial.step_metrics)) if goals.needs else (),
         )

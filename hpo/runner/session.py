@@ -18,7 +18,7 @@ from hpo.results.study import Study
 from hpo.runner.amending import amend, amended_plan
 from hpo.runner.driver import Driver
 from hpo.runner.kept_code import keep_code
-from hpo.runner.plan import Plan
+from hpo.runner.plan import Plan, goes_on
 from hpo.runner.progress import Progress, watched
 from hpo.runner.referee import Referee
 from hpo.runner.reopening import Supplied
@@ -67,7 +67,7 @@ class Session:
         folder = _folder(given)
         if given.get("resume") and not folder:
             raise UsageError("resume=True needs out, the folder of the study to start or to go on with.")
-        if given.get("resume") and folder and (folder / NAME).exists():
+        if folder and goes_on(given):
             supplied = Supplied(plan.objectives, None, plan.strategies)
             return cls.reopen(folder, supplied, plan.settings.seeds, given, plan.settings.manual, move_there=False)
         if folder:

@@ -32,15 +32,20 @@ def default_keys(objective: Objective) -> list[Key]:
     keys = []
     for config in defaults_of(objective):
         with suppress(UsageError):
-            keys.append(objective.space.key(objective.space.active(config)))
+            keys.append(_key(config, objective.space))
     return list(dict.fromkeys(keys))
 
 
 def defaults_of(objective: Objective) -> list[Config]:
-    """Its attribute `defaults`, which is a configuration or a list of them, without names that the space lacks."""
+    """Its attribute `defaults`, which is a configuration or a list of them, without names that the space lacks.
+
+    The parameters' own defaults take their place in the first configuration.
+    """
     defaults = getattr(objective, "defaults", None)
     listed = defaults if isinstance(defaults, list | tuple) else [defaults]
     configs = [config for config in listed if isinstance(config, Mapping) and objective.space]
+    if own := {name: parameter.default for name, parameter in objective.space.items() if parameter.has_default}:
+        configs[:1] = [{**next(iter(configs), {}), **own}]
     return [{name: value for name, value in config.items() if name in objective.space} for config in configs]
 
 

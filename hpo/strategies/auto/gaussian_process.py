@@ -1,86 +1,195 @@
-"""A small Gaussian process over configurations and training length, and expected improvement."""
+"""A small Gaussian process over configurations and training length."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
-from scipy.special import erfcx, ndtr
 
-LENGTH, LENGTH_SPREAD = 0.33, 0.8
-TREND = 4.0
-_ROOT_2PI = math.sqrt(2 * math.pi)
+from hpo.strategies.auto.geometry import Geometry
+
+# The median and the spread of each hyperparameter's log-normal prior.
+LENGTH_SCALE = (0.33, 0.8)
+"""Of a parameter, to be multiplied by the root of the number of parameters."""
+TRAINING_LENGTH_SCALE = (1.5, 0.5)
+VARIANCES = {
+    "matern": (1, 1),
+    "own trial": (0.01, 1.5),
+    "noise": (0.003, 2),
+    "additive": (0.5, 1),
+    "all forecasts": (0.5, 1),
+    "each forecast": (0.5, 1),
+}
+NOISY = (0.1, 1.5)
+"""The prior of the variance "own trial" for a noisy objective."""
+CURVATURE = 0.3
+"""The variance of a parameter's quadratic effect, relative to that of its linear effect."""
+CROSS = 0.0
+TREND = 1.0
+"""The variance of the intercept, and that of the slope in training length."""
+FORECAST_WEIGHT = 0.7
+"""The prior mean is this multiple of the mean forecast."""
+JITTER = 1e-6
+
+
+class Inputs(NamedTuple):
+    """Points at which the loss is observed or predicted."""
+
+    features: np.ndarray
+    """(n, features + 1). The features of each configuration, then its training length from 0 to 1."""
+    trials: np.ndarray
+    """(n,). A label for each row's trial, or -1 for a trial that has not begun."""
+    forecasts: np.ndarray
+    """(n, sources). The standardised loss that each source of prior knowledge expects."""
+
+    def joined(self, other: "Inputs") -> "Inputs":
+        return Inputs(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 class GaussianProcess:
-    """Inputs are rows of features in [0, 1] whose last column is the training length; targets are standardised.
+    """Regression of standardised targets. Its kernel is the sum of:
 
-    The kernel adds a Matern 5/2 over all columns, a linear term, a broad trend in training length, a term that
-    only points of one trial share, and noise. Columns of one `group` share a length scale. Every setting has a
-    log-normal prior, which keeps the fit sane on a handful of points.
+    - a Matern 5/2 over all features, with a length scale for each parameter and for the training length;
+    - a linear and a quadratic effect of each parameter, which shrink as its length scale grows;
+    - an intercept, and a slope in training length;
+    - a weight for the mean of the forecasts, and one for each forecast's difference from that mean;
+    - a term that only the points of one trial share, and noise.
+
+    The hyperparameters are the logarithms of the length scales, and then of `VARIANCES`.
     """
 
-    def __init__(self, groups: np.ndarray) -> None:
-        self._axes = axes = int(groups.max()) + 1
-        self._groups = np.append(groups, axes)
-        # Length scales, the last for training length; then the Matern, linear, own-trial and noise variances.
-        self._prior = np.log([*[LENGTH * math.sqrt(axes)] * axes, 1.5, 1, 0.05, 0.01, 0.003])
-        self._spread = np.array([*[LENGTH_SPREAD] * axes, 0.5, 1, 1, 1.5, 2])
-        self._settings = self._prior.copy()
+    def __init__(self, geometry: Geometry, sources: int = 0, noisy: bool = False) -> None:
+        axes = int(geometry.groups.max()) + 1
+        self._noisy = noisy
+        self._ordered = geometry.ordered_count
+        self._groups = np.append(geometry.groups, axes)
+        variances = VARIANCES | ({"own trial": NOISY} if noisy else {})
+        length_scale = (LENGTH_SCALE[0] * math.sqrt(axes), LENGTH_SCALE[1])
+        medians, self._spread = np.array([*[length_scale] * axes, TRAINING_LENGTH_SCALE, *variances.values()]).T
+        self._prior = np.log(medians)
+        self.hyperparameters = self._prior.copy()
+        self._place = {name: axes + 1 + index for index, name in enumerate(variances)}
+        self._basis_prior, self._basis_slopes = self._describe_basis(geometry.groups, axes, sources)
 
-    def _unpack(self, settings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.exp(settings[self._groups]), np.exp(settings[-4:])
+    def _describe_basis(self, groups: np.ndarray, axes: int, sources: int) -> tuple[np.ndarray, np.ndarray]:
+        """The log variance of each column of `_basis` under the prior, and its slope in each hyperparameter."""
+        unit = np.eye(len(self._prior))
+        place = self._place
+        additive = VARIANCES["additive"][0] / axes
+        effects = unit[place["additive"]] - 2 * unit[groups]
+        columns = [
+            *[(TREND, 0 * unit[0])] * 2,
+            *((additive, slopes) for slopes in effects),
+            *((additive * CURVATURE, slopes) for slopes in effects[: self._ordered]),
+            *((additive * CROSS, slopes) for slopes in effects if CROSS),
+        ]
+        if sources:
+            columns.append((VARIANCES["all forecasts"][0], unit[place["all forecasts"]]))
+            columns += [(VARIANCES["each forecast"][0] / sources, unit[place["each forecast"]])] * sources
+        return np.log([variance for variance, _ in columns]), np.array([slopes for _, slopes in columns])
 
-    def _linear(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return (a[:, :-1] - 0.5) @ (b[:, :-1] - 0.5).T * (4 / self._axes)
+    def _basis(self, x: Inputs) -> np.ndarray:
+        """The functions (n, columns) whose weighted sum is the kernel's linear part."""
+        centred = 2 * x.features - 1
+        quadratic = math.sqrt(5 / 3) * (1.5 * centred[:, : self._ordered] ** 2 - 0.5)
+        columns = [np.ones(len(centred)), centred[:, -1] - self._length_centre, centred[:, :-1], quadratic]
+        if CROSS:
+            columns.append(centred[:, :-1] * (centred[:, -1:] - 1))
+        if x.forecasts.size:
+            forecasts = x.forecasts - self._forecast_centre
+            mean = forecasts.mean(axis=1, keepdims=True)
+            columns += [mean, forecasts - mean]
+        return np.column_stack(columns)
 
-    def fit(self, x: np.ndarray, trials: np.ndarray, y: np.ndarray, tune: bool) -> None:
-        """Condition on `x` (n, features) of `trials` (n,). With `tune`, first move the settings towards their best."""
-        self._x, self._trials = x, trials
-        self._fixed = _trend(x, x) + 1e-6 * np.eye(len(x))
-        self._terms = np.stack([self._linear(x, x), _own(x, trials, x, trials), np.eye(len(x))])
-        if tune:
-            bounds = list(zip(self._prior - 4 * self._spread, self._prior + 4 * self._spread, strict=True))
-            options = {"maxiter": 12, "ftol": 1e-3}
-            self._settings = minimize(
-                self.negative_log_posterior, self._settings, (y,), "L-BFGS-B", jac=True, bounds=bounds, options=options
-            ).x
-        self._whiten = self._factor(self._settings)[0]
-        self._weights = self._whiten @ y
+    def _prior_mean(self, x: Inputs) -> np.ndarray:
+        if not x.forecasts.size:
+            return np.zeros(len(x.features))
+        return FORECAST_WEIGHT * (x.forecasts - self._forecast_centre).mean(axis=1)
 
-    def _factor(self, settings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def observe(self, x: Inputs) -> None:
+        """Take the inputs of the observations. Their targets follow, in `fit` or `tune`."""
+        self._x = x
+        self._length_centre = 2 * x.features[:, -1].mean() - 1
+        self._forecast_centre = x.forecasts.mean(axis=0)
+        self._observed_basis = self._basis(x)
+        self._observed_mean = self._prior_mean(x)
+        self._own = _own_trial(x, x)
+        self._whiten = self._factor(self.hyperparameters)[0]
+
+    def fit(self, y: np.ndarray) -> None:
+        """Condition on the targets."""
+        self._whitened_targets = self._whiten @ (y - self._observed_mean)
+
+    def misfit(self, y: np.ndarray) -> float:
+        """The negative log likelihood of these targets, up to a constant."""
+        return float(np.square(self._whiten @ (y - self._observed_mean)).sum() / 2)
+
+    def tune(self, y: np.ndarray) -> None:
+        """Move the hyperparameters towards the mode of their posterior."""
+        self.hyperparameters = minimize(
+            self.negative_log_posterior,
+            self.hyperparameters,
+            args=(y,),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=np.column_stack([self._prior - 4 * self._spread, self._prior + 4 * self._spread]),
+            options={"maxiter": 12, "ftol": 1e-3},
+        ).x
+        self._whiten = self._factor(self.hyperparameters)[0]
+
+    def _unpack(self, hyperparameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each feature's length scale; the Matern, own-trial and noise variances; and each basis column's variance."""
+        first = self._place["matern"]
+        basis = np.exp(self._basis_prior + self._basis_slopes @ (hyperparameters - self._prior))
+        return np.exp(hyperparameters[self._groups]), np.exp(hyperparameters[first : first + 3]), basis
+
+    def _factor(self, hyperparameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The inverse of the covariance's Cholesky factor, and the Matern's values and slopes."""
-        lengths, variances = self._unpack(settings)
-        matern, slope = _matern(self._x / lengths, self._x / lengths)
-        covariance = variances[0] * matern + np.tensordot(variances[1:], self._terms, 1) + self._fixed
-        return lapack.dtrtri(lapack.dpotrf(covariance, lower=1)[0], lower=1)[0], matern, slope
+        length_scales, (matern, own, noise), basis_variances = self._unpack(hyperparameters)
+        scaled = self._x.features / length_scales
+        correlation, slope = _matern(scaled, scaled)
+        covariance = (self._observed_basis * basis_variances) @ self._observed_basis.T
+        covariance += matern * correlation + own * self._own + (noise + JITTER) * np.eye(len(scaled))
+        return lapack.dtrtri(lapack.dpotrf(covariance, lower=1)[0], lower=1)[0], correlation, slope
 
-    def negative_log_posterior(self, settings: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
-        """The negative log posterior of `settings`, and its gradient."""
-        lengths, variances = self._unpack(settings)
-        whiten, matern, slope = self._factor(settings)
+    def negative_log_posterior(self, hyperparameters: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log posterior of `hyperparameters`, and its gradient."""
+        length_scales, variances, basis_variances = self._unpack(hyperparameters)
+        whiten, correlation, slope = self._factor(hyperparameters)
+        residuals = y - self._observed_mean
         inverse = whiten.T @ whiten
-        alpha = inverse @ y
-        pull = np.outer(alpha, alpha) - inverse
-        scaled, weighted = self._x / lengths, pull * slope * variances[0]
-        by_length = np.bincount(
-            self._groups, weighted.sum(axis=1) @ scaled**2 - (weighted @ scaled * scaled).sum(axis=0)
-        )
-        by_variance = variances / 2 * np.append(np.vdot(pull, matern), np.tensordot(self._terms, pull, 2))
-        z = (settings - self._prior) / self._spread
-        value = y @ alpha / 2 - np.log(whiten.diagonal()).sum() + z @ z / 2
-        return value, z / self._spread - np.concatenate([by_length, by_variance])
+        weights = inverse @ residuals
+        # The log likelihood's derivative by the covariance matrix.
+        by_covariance = (np.outer(weights, weights) - inverse) / 2
 
-    def predict(self, x: np.ndarray, trials: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Means and deviations at `x`: of these `trials`, or of new ones."""
-        lengths, (matern, linear, own, _) = self._unpack(self._settings)
-        shared = matern * _matern(x / lengths, self._x / lengths)[0]
-        shared += linear * self._linear(x, self._x) + _trend(x, self._x)
-        if trials is not None:
-            shared += own * _own(x, trials, self._x, self._trials)
-        whitened, squares = shared @ self._whiten.T, (x - 0.5) ** 2
-        prior = matern + own + linear * squares[:, :-1].sum(axis=1) * (4 / self._axes) + 1 + TREND * squares[:, -1]
-        return whitened @ self._weights, np.sqrt(np.maximum(prior - (whitened**2).sum(axis=1), 1e-12))
+        scaled = self._x.features / length_scales
+        by_distance = 2 * variances[0] * by_covariance * slope
+        by_feature = by_distance.sum(axis=1) @ scaled**2 - (by_distance @ scaled * scaled).sum(axis=0)
+        gradient = np.bincount(self._groups, by_feature, minlength=len(hyperparameters))
+        by_variance = [np.vdot(by_covariance, correlation), np.vdot(by_covariance, self._own), by_covariance.trace()]
+        first = self._place["matern"]
+        gradient[first : first + 3] += variances * by_variance
+        by_column = (by_covariance @ self._observed_basis * self._observed_basis).sum(axis=0)
+        gradient += (basis_variances * by_column) @ self._basis_slopes
+
+        z = (hyperparameters - self._prior) / self._spread
+        value = residuals @ weights / 2 - np.log(whiten.diagonal()).sum() + z @ z / 2
+        return value, z / self._spread - gradient
+
+    def predict(self, x: Inputs) -> tuple[np.ndarray, np.ndarray]:
+        """The posterior means and standard deviations at `x`."""
+        length_scales, (matern, own, _), basis_variances = self._unpack(self.hyperparameters)
+        basis = self._basis(x)
+        covariance = (basis * basis_variances) @ self._observed_basis.T
+        covariance += matern * _matern(x.features / length_scales, self._x.features / length_scales)[0]
+        if self._noisy:  # what counts is a configuration's mean, not the luck of one trial
+            own = 0.0
+        if x.trials.max() >= 0:
+            covariance += own * _own_trial(x, self._x)
+        whitened = covariance @ self._whiten.T
+        variance = matern + own + basis**2 @ basis_variances - (whitened**2).sum(axis=1)
+        return self._prior_mean(x) + whitened @ self._whitened_targets, np.sqrt(np.maximum(variance, 1e-12))
 
 
 def _matern(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,20 +200,6 @@ def _matern(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return near + r * r * decay / 3, near * (5 / 3)
 
 
-def _trend(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return 1 + TREND * np.outer(a[:, -1] - 0.5, b[:, -1] - 0.5)
-
-
-def _own(a: np.ndarray, a_trials: np.ndarray, b: np.ndarray, b_trials: np.ndarray) -> np.ndarray:
-    return (a_trials[:, None] == b_trials) * np.exp(-abs(a[:, -1:] - b[:, -1]) / 2)
-
-
-def log_expected_improvement(mean: np.ndarray, deviation: np.ndarray, best: float) -> np.ndarray:
-    """On a loss of `best`. It stays finite, and keeps its order, far into the tail."""
-    z = np.maximum((best - mean) / deviation, -1e4)
-    body, tail = np.maximum(z, -1), np.minimum(z, -1)
-    return np.log(deviation) + np.where(
-        z > -1,
-        np.log(body * ndtr(body) + np.exp(-(body**2) / 2) / _ROOT_2PI),
-        np.log(1 / _ROOT_2PI + tail * erfcx(-tail / math.sqrt(2)) / 2) - tail**2 / 2,
-    )
+def _own_trial(a: Inputs, b: Inputs) -> np.ndarray:
+    """The correlation of what is particular to one trial, such as the luck of its seed."""
+    return (a.trials[:, None] == b.trials) * np.exp(-abs(a.features[:, -1:] - b.features[:, -1]) / 2)

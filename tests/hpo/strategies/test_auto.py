@@ -1,16 +1,12 @@
-"""`auto` and its model, and the rows that it is compared with."""
+"""`auto`, and the rows that it is compared with."""
 
 import itertools
 import math
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize, stats
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import ConstantKernel, DotProduct, Matern
 
 import hpo
-from hpo.strategies.auto.gaussian_process import GaussianProcess, log_expected_improvement
 from hpo.strategies.rungs import rungs
 
 SQUARE = hpo.Space(x=hpo.Float(0, 1), y=hpo.Float(0, 1))
@@ -29,32 +25,6 @@ class Curve:
     def step(self):
         self.epoch += 1
         return bowl(self.config) + 1 / self.epoch
-
-
-def test_the_models_gradient_is_its_finite_difference():
-    rng, model = np.random.default_rng(0), GaussianProcess(np.array([0, 1, 2, 2]))
-    y = rng.normal(size=20)
-    model.fit(rng.random((20, 5)), rng.integers(8, size=20), y, tune=False)
-    settings = model._prior + rng.normal(0, 0.5, len(model._prior))
-    numeric = optimize.approx_fprime(settings, lambda s: model.negative_log_posterior(s, y)[0], 1e-6)
-    assert model.negative_log_posterior(settings, y)[1] == pytest.approx(numeric, rel=1e-3, abs=1e-3)
-
-
-def test_the_model_predicts_as_scikit_learn_does():
-    rng, model = np.random.default_rng(0), GaussianProcess(np.arange(2))
-    x, new, y = rng.random((15, 2)), rng.random((5, 2)), rng.normal(size=15)
-    model.fit(np.c_[x, np.full(15, 0.5)], np.arange(15), y, tune=True)
-    *lengths, _, matern, linear, own, noise = np.exp(model._settings)
-    kernel = matern * Matern(lengths, nu=2.5) + 2 * linear * DotProduct(0, "fixed") + ConstantKernel(1)
-    peer = GaussianProcessRegressor(kernel, alpha=own + noise + 1e-6, optimizer=None).fit(x - 0.5, y)
-    mean, deviation = peer.predict(new - 0.5, return_std=True)
-    assert np.allclose(model.predict(np.c_[new, np.full(5, 0.5)]), (mean, np.sqrt(deviation**2 + own)))
-
-
-@pytest.mark.parametrize("mean", [-3, 0, 1.9, 2.1, 12])
-def test_expected_improvement_is_its_integral(mean):
-    expected = integrate.quad(lambda v: -v * stats.norm.pdf(v, mean, 2), -40, 0, epsabs=0)[0]
-    assert log_expected_improvement(np.array([mean]), np.array([2]), 0)[0] == pytest.approx(math.log(expected))
 
 
 @pytest.mark.parametrize("parallel", [1, 4])

@@ -1,0 +1,42 @@
+"""The first configurations of a run, before its model knows enough to choose."""
+
+import numpy as np
+
+from hpo.strategies.auto.geometry import Geometry
+from hpo.strategies.auto.spending import Spending
+
+MOST_POINTS = 10
+WITH_PORTFOLIO = 0
+CHEAPEST_OF = 4
+LEAST_TRIALS, MOST_OF_BUDGET = 3, 1 / 3
+
+
+class Opening:
+    """What earlier studies suggest, the centre, and a Latin hypercube, or the cheaper points of a larger one."""
+
+    def __init__(self, geometry: Geometry, spending: Spending, portfolio: list[np.ndarray]) -> None:
+        self._geometry = geometry
+        self._spending = spending
+        dimensions = geometry.dimensions
+        count = WITH_PORTFOLIO if portfolio else min(dimensions, MOST_POINTS) + (dimensions < 3)
+        self._first = [*portfolio, *geometry.snap(np.full((1, dimensions), 0.5))]
+        self._hypercube = geometry.latin(count * (CHEAPEST_OF if spending.prefers_cheap else 1))
+        self._size = len(self._first) + count
+
+    def goes_on(self, trials: int) -> bool:
+        """Whether a run that has this many trials, those that it adopted included, is still in its opening."""
+        return trials < self._size and (trials < LEAST_TRIALS or self._spending.spent < MOST_OF_BUDGET)
+
+    def skip(self, point: np.ndarray) -> None:
+        """Leave out a point that has been tried."""
+        self._first = [other for other in self._first if not np.allclose(other, point)]
+
+    def next_point(self) -> np.ndarray:
+        if self._first:
+            return self._first.pop(0)
+        if not len(self._hypercube):
+            return self._geometry.uniform(1)[0]
+        cheapest = self._spending.prices(self._hypercube).argmin()
+        point = self._hypercube[cheapest]
+        self._hypercube = np.delete(self._hypercube, cheapest, axis=0)
+        return point
