@@ -175,4 +175,4 @@ def test_further_goals_never_displace_the_objectives_own_score():
     run = hpo.optimize(Sized, space, max_steps=1, goals={"size": "minimize"}, strategy=walk(0.25, 0.75))
     assert [trial.value for trial in run.front] == [0.25, 0.75]
     with pytest.raises(hpo.UsageError, match="name of its own"):
-        hpo.optimize(Sized, space, max_steps=1, goals={"size": "minimize", "delay": "minimize"})
+        hpo.optimize(Sized, space, max_steps=1, goals={"size": "minimize", "delay": "minimize"}, strategy="tpe")

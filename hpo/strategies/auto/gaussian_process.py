@@ -25,7 +25,7 @@ NOISY = (0.1, 1.5)
 """The prior of the variance "own trial" for a noisy objective."""
 CURVATURE = 0.3
 """The variance of a parameter's quadratic effect, relative to that of its linear effect."""
-CROSS = 0.0
+CROSS = 0.5
 TREND = 1.0
 """The variance of the intercept, and that of the slope in training length."""
 FORECAST_WEIGHT = 0.7
