@@ -47,7 +47,7 @@ class Front:
         return Front(np.vstack([self._outcomes, outcomes]), self._goals, self._rng)
 
     def is_improved_by(self, outcomes: np.ndarray) -> np.ndarray:
-        dominated = (self._losses <= outcomes[:, None, : self._goals]).all(axis=2).any(axis=1)
+        dominated = np.any(np.all(self._losses <= outcomes[:, None, : self._goals], axis=2), axis=1)
         return self._within_limits(outcomes) & ~dominated
 
     def log_expected_improvement(self, prediction: Prediction) -> np.ndarray:

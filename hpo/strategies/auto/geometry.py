@@ -112,5 +112,6 @@ class Geometry:
 
 def _coordinates(parameter: Parameter, packed: list[Any]) -> np.ndarray:
     """The coordinates (values, parameter's dimensions) of some of a parameter's values."""
-    coordinates = [parameter.encode(parameter.unpack(value)) for value in packed]
+    values: list[Any] = [parameter.unpack(value) for value in packed]
+    coordinates = [parameter.encode(value) for value in values]
     return np.array(coordinates).reshape(len(packed), parameter.dimensions)
