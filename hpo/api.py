@@ -47,10 +47,11 @@ def optimize(
         ObjectiveError: If the objective fails on all of its first trials.
         KeyboardInterrupt: On Ctrl-C. Its attribute `study` holds what had finished.
 
-    >>> import hpo
-    >>> space = hpo.Space(n=hpo.Int(0, 9))
-    >>> hpo.optimize(lambda config: abs(config["n"] - 7), space, strategy="random", trials=10).best.config
-    {'n': 7}
+    Example:
+        >>> import hpo
+        >>> space = hpo.Space(n=hpo.Int(0, 9))
+        >>> hpo.optimize(lambda config: abs(config["n"] - 7), space, strategy="random", trials=10).best.config
+        {'n': 7}
     """
     given = validate(settings, StudyKeywords)
     objectives = [_objective(name, source, space, given) for name, source in _named(objective)]
@@ -85,12 +86,18 @@ def compare(
     Returns:
         The study, with its `leaderboard` and its `runs`.
 
-    >>> import hpo
-    >>> study = hpo.compare("branin", strategies=["random", "sobol"], seeds=6, trials=10)
-    >>> len(study.runs), len(study.leaderboard)
-    (12, 2)
+    Raises:
+        UsageError: For a mistake in the arguments.
+        ObjectiveError: If an objective fails on all of its first trials, under every strategy.
+
+    Example:
+        >>> import hpo
+        >>> study = hpo.compare("branin", strategies=["random", "sobol"], seeds=6, trials=10)
+        >>> len(study.runs), len(study.leaderboard)
+        (12, 2)
     """
-    given, objectives = validate(settings, StudyKeywords), []
+    given = validate(settings, StudyKeywords)
+    objectives = []
     for name, source in _named(objective):
         members = expand_suite(source) if isinstance(source, str) else [source]
         objectives += [_objective(name if len(members) == 1 else None, member, space, given) for member in members]
@@ -133,7 +140,12 @@ def resume(
         UsageError: If the code or the data has changed, unless `accept_changes` is true.
 
     Example:
-        hpo.resume("runs/a", space=wider, trials=80)
+        >>> import hpo, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     run = hpo.optimize("branin", strategy="random", trials=5, out=folder)
+        ...     study = hpo.resume(folder, trials=8)
+        >>> len(study.runs[0].trials)
+        8
     """
     given = validate(settings, ResumeKeywords)
     sources = [] if objective is None else [source for _, source in _named(objective)]

@@ -27,12 +27,14 @@ def make_env(
 
     Args:
         objective: Anything that `optimize` takes. With `trials`, also a list of tasks or the name of a suite.
-        space: The search space, unless the objective has its own. So too `direction` and `max_steps`.
+        space: The search space, unless the objective has its own.
         trials: With it, an episode is a search of this many trials on one of the tasks, and an action is a move
             from the best point so far. Without it, an episode is one trial, and an action is its configuration.
+        direction: "minimize" or "maximize", unless the objective has its own.
+        max_steps: The steps in a whole training, or the name of the parameter that holds them.
         metric: Which of the metrics that the objective returns is the score.
         render_mode: Stable-Baselines3 passes one to every environment. It is ignored, as there is nothing to draw.
-        options: The options of objectives that are given by name.
+        **options: The options of objectives that are given by name.
 
     Returns:
         An environment whose actions run from -1 to 1 on each dimension of the space.

@@ -1,4 +1,4 @@
-"""Joining studies that were run apart."""
+"""Joining studies that were run separately."""
 
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,13 +24,13 @@ Part = TypeVar("Part", ObjectiveSettings, StrategySettings)
 _IGNORED = {"objectives", "strategies", "seeds", "directory", "versions", "notes", "test_note", "stream", "score_range"}
 _IGNORED |= {"rules", "parallel_follows_workers", "overrides", "space_file", "script", "starts_are_defaults"}
 _IGNORED |= {"first_time"}
-_CHANGES = {"code", "spec", "command", "parallel", "threads", "gpus", "order"}
+_ACCEPTABLE = {"code", "spec", "command", "parallel", "threads", "gpus", "order"}
 """Differences that `accept_changes` allows."""
-_ACCEPT = "If their results can still be compared, use --accept-changes (accept_changes=True)."
+_ACCEPT_ADVICE = "If their results can still be compared, use --accept-changes (accept_changes=True)."
 _RUN_FOLDERS = ("models", "trials")
 _DATA_OPTIONS = {"data", "test_data", "validation_data"}
-_WORDS = {"budgets": "budget", "fingerprint": "data", "data_id": "data", "time": "time limit", "spec": "source"}
-_WORDS |= {"earlier": "list of earlier studies"}
+_DISPLAY_NAMES = {"budgets": "budget", "fingerprint": "data", "data_id": "data", "time": "time limit", "spec": "source"}
+_DISPLAY_NAMES |= {"earlier": "list of earlier studies"}
 
 
 @collection_paused()
@@ -51,7 +51,13 @@ def merge(folders: Iterable[str | Path], out: str | Path, *, accept_changes: boo
             results for one run.
 
     Example:
-        study = hpo.merge(["runs/seeds-0-9", "runs/seeds-10-19"], out="runs/all")
+        >>> import hpo, tempfile
+        >>> with tempfile.TemporaryDirectory() as runs:
+        ...     for seed in (0, 1):
+        ...         run = hpo.optimize("branin", strategy="random", seed=seed, trials=5, out=f"{runs}/{seed}")
+        ...     study = hpo.merge([f"{runs}/0", f"{runs}/1"], out=f"{runs}/all")
+        >>> [run.seed for run in study.runs]
+        [0, 1]
     """
     paths = [Path(folder).expanduser() for folder in ([folders] if isinstance(folders, str | Path) else folders)]
     out = Path(out).expanduser()
@@ -107,19 +113,19 @@ def _by_name(parts: Mapping[Path, Sequence[Part]]) -> dict[str, dict[Path, Part]
 def _check_equal(by_study: Mapping[Path, Any], owner: str, accept_changes: bool) -> None:
     (first_path, first), *others = by_study.items()
     names = {field.name for field in fields(first)} | set(declared(Rules) if isinstance(first, Settings) else ())
-    names -= _IGNORED | (_CHANGES if accept_changes else set())
-    for name in sorted(names, key=lambda name: (name in _CHANGES, name not in _WORDS, name)):
+    names -= _IGNORED | (_ACCEPTABLE if accept_changes else set())
+    for name in sorted(names, key=lambda name: (name in _ACCEPTABLE, name not in _DISPLAY_NAMES, name)):
         for path, other in others:
             if (expected := _compared(first, name)) != (found := _compared(other, name)):
                 if isinstance(expected, dict):
                     expected, found = _only_in(expected, found), _only_in(found, expected)
                 advice = "Their results cannot be compared."
-                if name in _CHANGES:
-                    advice = _ACCEPT
+                if name in _ACCEPTABLE:
+                    advice = _ACCEPT_ADVICE
                 if owner and name != "budgets":
                     advice += " If they are different things, run them under different names."
                 raise UsageError(
-                    f"Cannot merge: the studies differ in the {_WORDS.get(name, name)}{owner}. "
+                    f"Cannot merge: the studies differ in the {_DISPLAY_NAMES.get(name, name)}{owner}. "
                     f"{first_path} has {expected or 'none'}, and {path} has {found or 'none'}. {advice}"
                 )
 
@@ -130,7 +136,9 @@ def _check_budgets_across_objectives(studies: Mapping[Path, Settings]) -> None:
         amounts = {path: {getattr(o.budgets[-1], unit) for o in s.objectives} - {None} for path, s in studies.items()}
         if set().union(*amounts.values()) not in amounts.values():
             listed = ", and ".join(f"{path} has {max(found)} {unit}" for path, found in amounts.items() if found)
-            raise UsageError(f"Cannot merge: the studies give their objectives unequal budgets. {listed}. {_ACCEPT}")
+            raise UsageError(
+                f"Cannot merge: the studies give their objectives unequal budgets. {listed}. {_ACCEPT_ADVICE}"
+            )
 
 
 def _only_in(entries: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any]:
@@ -143,7 +151,7 @@ def _compared(part: Any, name: str) -> Any:
         return value[-1]
     if name == "code":  # format 1 has an empty hash where later formats have no entry
         return {place: digest for place, digest in value.items() if digest}
-    if name == "options" and part.fingerprint:  # the fingerprint speaks for the data, wherever its files were
+    if name == "options" and part.fingerprint:  # the fingerprint identifies the data, whatever its path
         return {option: given for option, given in value.items() if option not in _DATA_OPTIONS}
     return value
 
@@ -152,7 +160,9 @@ def _joined_streams(streams: Mapping[str, set[str]]) -> dict[str, str]:
     """One stream per objective, equal for any that shared one in some study, so that the tests know they drew alike."""
     groups: list[set[str]] = []
     for used in streams.values():
-        groups = [group for group in groups if not group & used] + [used.union(*(g for g in groups if g & used))]
+        overlapping = [group for group in groups if group & used]
+        groups = [group for group in groups if not group & used]
+        groups.append(used.union(*overlapping))
     return {name: min(next(group for group in groups if group & used)) for name, used in streams.items()}
 
 

@@ -20,14 +20,25 @@ from hpo.runner.session import Session
 from searchspaces.errors import UsageError
 from searchspaces.objective import as_objective
 from searchspaces.space import Config, Space
-from searchspaces.training import own_copy, read_step
+from searchspaces.training import copy_config, read_step
 
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
-    """Train `config` with `seed` through `steps`. They begin after 1 if trial `number` is being continued.
+    """A trial for you to train, as `Search.ask` returns it.
 
-    In a noisy search, `repeat_of` may name an earlier trial that had this configuration and another seed.
+    Attributes:
+        number: The trial's number.
+        config: The configuration to train.
+        seed: A seed for the training.
+        steps: The numbers of the steps to train. They begin after 1 if the trial is being continued.
+        repeat_of: In a noisy search, the number of an earlier trial with this configuration and another seed, or None.
+
+    Example:
+        >>> import hpo
+        >>> with hpo.Search(hpo.Space(n=hpo.Int(0, 9)), strategy="random", max_steps=3) as search:
+        ...     list(search.ask().steps)
+        [1, 2, 3]
     """
 
     number: int
@@ -35,11 +46,12 @@ class Assignment:
     seed: int
     steps: range
     repeat_of: int | None
-    _work: tuple[Segment, Job] = field(repr=False)
+    _segment: Segment = field(repr=False)
+    _job: Job = field(repr=False)
     _asked_at: float = field(default_factory=monotonic, repr=False)
 
 
-class _Told:
+class _ManualObjective:
     """The objective of a search. It is never started, since the user runs its trials."""
 
     name = "search"
@@ -49,16 +61,18 @@ class _Told:
 
 
 class Search:
-    """One run whose trials you train. It takes the settings of `optimize`, and has no budget unless you give one.
+    """A search whose trials you train yourself: `ask` for a trial, then `tell` its result.
 
-    A trial that is not told within `trial_timeout` of being asked has timed out, and its late result is ignored.
+    It takes the settings of `optimize`, and has no budget unless you give one. A trial that is not told within
+    `trial_timeout` of being asked has timed out, and its late result is ignored.
 
-    >>> import hpo
-    >>> with hpo.Search(hpo.Space(n=hpo.Int(0, 9)), strategy="tpe") as search:
-    ...     while trial := search.ask():
-    ...         search.tell(trial, abs(trial.config["n"] - 7))
-    >>> search.run.best.config
-    {'n': 7}
+    Example:
+        >>> import hpo
+        >>> with hpo.Search(hpo.Space(n=hpo.Int(0, 9)), strategy="tpe") as search:
+        ...     while trial := search.ask():
+        ...         search.tell(trial, abs(trial.config["n"] - 7))
+        >>> search.run.best.config
+        {'n': 7}
     """
 
     @takes(SearchKeywords)
@@ -74,7 +88,7 @@ class Search:
             **settings: See `hpo.records.keywords`.
         """
         given = validate(settings, SearchKeywords)
-        objective = as_objective(_Told(), space, **only(given, ObjectiveForm))
+        objective = as_objective(_ManualObjective(), space, **only(given, ObjectiveForm))
         spec = load_strategy(strategy or DEFAULT_STRATEGY)
         plan = make_plan([objective], [spec], seed_list([seed]), given, comparison=False, manual=True)
         self._open(Session.begin(plan, given))
@@ -90,9 +104,24 @@ class Search:
             folder: The study's folder.
             space: A space with wider ranges or more choices.
             **settings: See `hpo.records.keywords`.
+
+        Returns:
+            The open search.
+
+        Example:
+            >>> import hpo, tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     with hpo.Search(hpo.Space(n=hpo.Int(0, 9)), strategy="random", out=folder) as search:
+            ...         search.tell(search.ask(), 0.5)
+            ...     with hpo.Search.resume(folder) as search:
+            ...         search.ask().number
+            1
         """
-        search, given = cls.__new__(cls), validate(settings, AdjustableSearchKeywords)
-        search._open(Session.reopen(folder, Supplied([_Told()], space), None, given, manual=True, move_there=False))
+        given = validate(settings, AdjustableSearchKeywords)
+        search = cls.__new__(cls)
+        search._open(
+            Session.reopen(folder, Supplied([_ManualObjective()], space), None, given, manual=True, move_there=False)
+        )
         return search
 
     def _open(self, session: Session) -> None:
@@ -108,12 +137,12 @@ class Search:
             raise
 
     @contextmanager
-    def _at_work(self) -> Iterator[None]:
+    def _entered(self) -> Iterator[None]:
         if self._final:
             raise UsageError("This search is closed. Go on with hpo.Search.resume(folder).")
         with self._session.apart():
             for trial in sorted(self._pending, key=lambda trial: trial.number):
-                if monotonic() - trial._asked_at > (trial._work[1].timeout or math.inf):
+                if monotonic() - trial._asked_at > (trial._job.timeout or math.inf):
                     self._expired.add(trial)
                     self._receive(trial, Outcome(end="timed_out", reason="The trial ran past its time limit."))
             yield
@@ -121,25 +150,57 @@ class Search:
     def _receive(self, trial: Assignment, outcome: Outcome) -> None:
         self._pending.remove(trial)
         outcome.seconds = monotonic() - trial._asked_at
-        self._driver.receive(*trial._work, outcome)
+        self._driver.receive(trial._segment, trial._job, outcome)
 
     def ask(self) -> Assignment | None:
-        """The next trial. None if the run is `over`, or if it must first be told of trials that are pending."""
-        with self._at_work():
+        """Ask for the next trial.
+
+        Returns:
+            The trial to train. It is None if the run is `over`, or if pending trials must be told first.
+
+        Example:
+            >>> import hpo
+            >>> with hpo.Search(hpo.Space(n=hpo.Int(0, 9)), strategy="random", parallel=2) as search:
+            ...     search.ask().number, search.ask().number, search.ask()
+            (0, 1, None)
+        """
+        with self._entered():
             if not (work := self._driver.next_job()):
                 return None
         segment, job = work
-        config = own_copy(self._driver.objective.space.config(job.key))
+        config = copy_config(self._driver.objective.space.config(job.key))
         steps = range(job.first + 1, job.last + 1)
-        self._pending.add(trial := Assignment(job.trial, config, job.seed, steps, segment.repeat_of, work))
+        trial = Assignment(
+            number=job.trial,
+            config=config,
+            seed=job.seed,
+            steps=steps,
+            repeat_of=segment.repeat_of,
+            _segment=segment,
+            _job=job,
+        )
+        self._pending.add(trial)
         return trial
 
     def tell(self, trial: Assignment, result: Any) -> None:
-        """Give a score or a mapping of metrics; or a list of those, one per step, shorter if training ended early.
+        """Tell the result of a trial.
 
-        For a failure, give its exception, or NaN.
+        Args:
+            trial: What `ask` returned.
+            result: A score or a mapping of metrics. For several steps, a list with one of those for each step, which is
+                shorter if training ended early. For a failure, its exception or NaN.
+
+        Raises:
+            UsageError: If the trial is not pending, or the result does not fit its steps.
+
+        Example:
+            >>> import hpo
+            >>> with hpo.Search(hpo.Space(n=hpo.Int(0, 9)), strategy="random", max_steps=3) as search:
+            ...     search.tell(search.ask(), [0.9, 0.4, 0.5])
+            >>> search.run.best.value
+            0.4
         """
-        with self._at_work():
+        with self._entered():
             if isinstance(trial, Assignment) and trial in self._expired:
                 self._expired.remove(trial)
             elif isinstance(trial, Assignment) and trial in self._pending:
@@ -152,31 +213,33 @@ class Search:
             isinstance(result, str | Mapping) or not isinstance(result, Iterable) or getattr(result, "ndim", 1) == 0
         )
         scores = [result] if single else list(result)
-        if not 1 <= len(scores) <= len(trial.steps) or (single and len(trial.steps) > 1 and not _failure(result)):
+        if not 1 <= len(scores) <= len(trial.steps) or (single and len(trial.steps) > 1 and not _is_failure(result)):
             raise UsageError(f"Trial {trial.number} was given {len(trial.steps)} steps. Tell a list of one score each.")
         outcome = Outcome(end="reached" if len(scores) == len(trial.steps) else "done")
         for number, score in zip(trial.steps, scores, strict=False):
             if isinstance(score, BaseException):
                 outcome.end, outcome.reason = "failed", format_failure(score)
                 break
-            if not outcome.add(read_step(self._driver.objective, trial._work[1].key, score), number):
+            if not outcome.add(read_step(self._driver.objective, trial._job.key, score), number):
                 break
         return outcome
 
     @property
     def over(self) -> bool:
+        """Whether the run has ended, so that `ask` has no more trials."""
         return self._driver.over
 
     @property
     def run(self) -> Run:
         """The results so far."""
-        store, run = self._session.store, self._driver.id
+        store = self._session.store
+        run = self._driver.id
         objective = self._session.plan.settings.objectives[0]
         space, noisy = self._driver.objective.space, self._session.plan.settings.noisy
         return self._final or Run(run, objective, space, store.segments(run), store.summary(run), noisy)
 
     def close(self) -> None:
-        """Write the tables and the report, and let go of the folder. Results are stored even without this."""
+        """Write the tables and the report, and unlock the folder. Results are stored even without this."""
         if not self._final:
             with self._session:
                 self._final = self.run
@@ -189,5 +252,5 @@ class Search:
         self.close()
 
 
-def _failure(result: Any) -> bool:
+def _is_failure(result: Any) -> bool:
     return isinstance(result, BaseException) or (isinstance(result, float) and math.isnan(result))

@@ -19,14 +19,38 @@ _TAIL = 1e-9
 
 
 class SearchCV(RandomizedSearchCV):
-    """`RandomizedSearchCV`, with `strategy` choosing the candidates.
+    """scikit-learn's `RandomizedSearchCV`, with any strategy choosing the candidates.
 
-    `param_distributions` may be an `hpo.Space`, or hold our parameters beside lists and SciPy distributions.
-    `parallel` candidates are evaluated at once, and `n_jobs` spreads their folds; only `parallel` affects results.
-    With several metrics, the search follows the one that `refit` names, or else the first.
+    It has the same methods and fitted attributes, such as `best_params_` and `cv_results_`.
 
-    With `noisy`, the last candidates repeat the best ones on the same folds, with each `random_state` of the estimator
-    set anew. Then `best_score_` is the winner's estimated mean, and `best_interval_` is its 95% interval.
+    Args:
+        estimator: The scikit-learn estimator to tune.
+        param_distributions: A `Space`, or a dict of lists, SciPy distributions and parameters such as `hpo.Float`,
+            or a list of such dicts.
+        strategy: The strategy's name or class.
+        parallel: How many candidates are evaluated at once. Results depend on this, and not on `n_jobs`.
+        noisy: Whether the last candidates repeat the best ones on the same folds, with each `random_state` of the
+            estimator set anew. Then `best_score_` is the winner's estimated mean, and `best_interval_` is its
+            95% interval.
+        n_iter: How many candidates to evaluate.
+        scoring: As in scikit-learn. With several metrics, the search follows the one that `refit` names, or else the
+            first.
+        n_jobs: How many processes share the folds of the candidates.
+        refit: Whether to fit the best candidate on all rows, or the name of the metric that chooses it.
+        cv: The number of folds, or a splitter. Every candidate gets the same folds.
+        verbose: How much scikit-learn prints.
+        pre_dispatch: How many fits are queued at once.
+        random_state: The seed of the search.
+        error_score: The score of a fit that fails, or "raise".
+        return_train_score: Whether `cv_results_` also holds the scores on the training folds.
+
+    Example:
+        >>> import hpo
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> search = hpo.SearchCV(DecisionTreeClassifier(), {"max_depth": hpo.Int(1, 2)}, n_iter=2)
+        >>> search.fit(*load_iris(return_X_y=True)).best_params_
+        {'max_depth': 2}
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = RandomizedSearchCV._parameter_constraints | {
@@ -104,23 +128,25 @@ class SearchCV(RandomizedSearchCV):
         folds = None if listed else _SameFolds(self.cv, is_classifier(self.estimator))
         # scikit-learn drops a batch in which every fit fails, so such a batch is run again with the next one.
         unrecorded: list[Config] = []
-        worked: Config | None = None
+        worked: list[Config] = []  # one candidate that can be fitted, to go with a last batch of failures
         settings: dict[str, Any] = {"trials": self.n_iter, "parallel": self.parallel, "noisy": bool(self.noisy)}
         with Search(space, strategy=self.strategy, seed=seed, direction="maximize", **settings) as search:
             while batch := list(iter(search.ask, None)):
                 candidates = [(params := to_params(trial.config)) | self._new_seeds(params, trial) for trial in batch]
                 try:
                     scores = self._scores(evaluate_candidates(unrecorded + candidates, folds))[-len(batch) :]
-                    unrecorded, worked = [], candidates[int(np.argmax(np.nan_to_num(scores, nan=-math.inf)))]
+                    unrecorded = []
+                    worked = [candidates[int(np.argmax(np.nan_to_num(scores, nan=-math.inf)))]]
                 except ValueError as error:
                     if "fits failed" not in str(error):
                         raise
-                    scores, unrecorded = np.full(len(batch), math.nan), unrecorded + candidates
+                    scores = np.full(len(batch), math.nan)
+                    unrecorded += candidates
                 for trial, score in zip(batch, scores, strict=True):
                     search.tell(trial, score)
         self._estimate = search.run.best if self.noisy else None
         if unrecorded:
-            evaluate_candidates(unrecorded + [worked] * (worked is not None), folds)
+            evaluate_candidates(unrecorded + worked, folds)
 
     def _scores(self, results: Mapping[str, Any]) -> np.ndarray:
         names = [name for name in results if name.startswith("mean_test_")]
@@ -156,9 +182,11 @@ def _translate(distributions: Any) -> tuple[Space, Callable[[Config], Config]]:
                 parameter = parameter.parameter
             parameters[f"{index}:{name}"] = parameter.when(**condition) if condition else parameter
             readers[f"{index}:{name}"] = name, read
-    return Space(parameters), lambda config: {
-        name: read(config[key]) for key, (name, read) in readers.items() if key in config
-    }
+
+    def to_params(config: Config) -> Config:
+        return {name: read(config[key]) for key, (name, read) in readers.items() if key in config}
+
+    return Space(parameters), to_params
 
 
 def _parameter(distribution: Any) -> tuple[Any, Callable[[Any], Any]]:

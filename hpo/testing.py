@@ -1,8 +1,4 @@
-"""Checks for a strategy, behind `hpo check`. For pytest:
-
-class TestWalk(hpo.testing.StrategyTests):
-    strategy = Walk
-"""
+"""Checks that a strategy keeps the rules, for pytest and for `hpo check`."""
 
 import math
 import traceback
@@ -39,7 +35,8 @@ def _loss(config: Config) -> float:
 
 class _Training:
     def __init__(self, config: Config, seed: int) -> None:
-        self.loss, self.epoch = _loss(config), 0
+        self.loss = _loss(config)
+        self.epoch = 0
 
     def step(self) -> float:
         self.epoch += 1
@@ -47,7 +44,7 @@ class _Training:
 
 
 @contextmanager
-def _trying(situation: str) -> Iterator[None]:
+def _explained(situation: str) -> Iterator[None]:
     try:
         yield
     except (UsageError, AssertionError) as error:
@@ -67,7 +64,19 @@ def _configs(run: Run) -> list[tuple[Config, int]]:
 
 
 class StrategyTests:
-    """Set `strategy` to a class or a name. Each method raises an `AssertionError` that explains what is wrong."""
+    """A base class of tests for a strategy. Subclass it in a file that pytest collects, and set `strategy`.
+
+    Each test raises an `AssertionError` that explains what is wrong.
+
+    Attributes:
+        strategy: The strategy's class or name.
+
+    Example:
+        >>> import hpo.testing
+        >>> class TestSobol(hpo.testing.StrategyTests):
+        ...     strategy = "sobol"
+        >>> TestSobol().test_repeatability()
+    """
 
     strategy: Any
 
@@ -76,19 +85,22 @@ class StrategyTests:
         return optimize(objective, space, strategy=strategy or self.strategy, **settings)
 
     def test_valid_proposals(self) -> None:
-        with _trying("On a space with every type of parameter"):
+        """It proposes valid, new configurations for every type of parameter."""
+        with _explained("On a space with every type of parameter"):
             run = self._run()
             _require("repeats" not in run.reason, f"it ended after {len(run.trials)} trials, as {run.reason}.")
 
     def test_repeatability(self) -> None:
-        with _trying("Run twice with one seed"):
+        """It proposes the same trials when it is run twice with one seed."""
+        with _explained("Run twice with one seed"):
             _require(
                 _configs(self._run(seed=1)) == _configs(self._run(seed=1)),
                 "it proposed different trials. Draw only from problem.rng, and keep no state on the class.",
             )
 
     def test_replay(self) -> None:
-        with _trying("Resumed with a raised budget"), TemporaryDirectory() as folder:
+        """It can be resumed, and goes on past its first budget."""
+        with _explained("Resumed with a raised budget"), TemporaryDirectory() as folder:
             before = self._run(trials=12, parallel=2, out=folder)
             after = resume(folder, trials=_TRIALS, progress=False).runs[0]
             _require(
@@ -101,20 +113,22 @@ class StrategyTests:
             )
 
     def test_pending_trials(self) -> None:
-        with _trying("With 4 trials pending at once, each of several steps"):
+        """It works with several stepwise trials pending at once."""
+        with _explained("With 4 trials pending at once, each of several steps"):
             self._run(_Training, max_steps=9, parallel=4, trials=None, steps=100)
 
     def test_failures(self) -> None:
+        """It goes on after failed trials, and when all scores are equal."""
         calls = iter(range(10**6))
         cases: dict[str, Callable[[Config], float]] = {
             "When its first 8 trials failed (their loss is inf)": lambda c: _loss(c) if next(calls) >= 8 else math.nan,
             "When a part of the space failed (its loss is inf)": lambda c: _loss(c) if c["x"] < 0.4 else math.inf,
             "When all trials scored the same": lambda config: 1.0,
         }
-        with _trying("With no failures"):
+        with _explained("With no failures"):
             usual = len(self._run(trials=12).trials)
         for situation, objective in cases.items():
-            with _trying(situation):
+            with _explained(situation):
                 try:
                     run = self._run(objective)
                 except ObjectiveError:
@@ -122,35 +136,53 @@ class StrategyTests:
                 _require(len(run.trials) >= usual, f"it ended after {len(run.trials)} trials, as {run.reason}.")
 
     def test_tiny_budgets(self) -> None:
+        """It works with a budget of only a few trials or steps."""
         for trials in (1, 2, 3):
-            with _trying(f"With a budget of {trials} trials"):
+            with _explained(f"With a budget of {trials} trials"):
                 self._run(trials=trials)
-        with _trying("With a budget of 2 steps"):
+        with _explained("With a budget of 2 steps"):
             self._run(_Training, max_steps=9, trials=None, steps=2)
 
     def test_no_budget(self) -> None:
+        """It works when only time limits the run."""
         spec = load_strategy(self.strategy)
 
         def unaware(problem: Problem) -> Strategy:
             return spec.build(replace(problem, budget=None))
 
-        with _trying("With only a time limit (problem.budget is None)"):
+        with _explained("With only a time limit (problem.budget is None)"):
             self._run(strategy=StrategySpec(spec.name, unaware), trials=12)
 
     def test_tiny_spaces(self) -> None:
+        """It works on a space with few configurations, or only one."""
         for space in (Space(n=Int(3, 3)), Space(n=Categorical([1, 2])), Space(n=Int(0, 4)), Space(n=Float(0, 1))):
-            with _trying(f"On {space}, which has {space.dimensions} dimensions"):
+            with _explained(f"On {space}, which has {space.dimensions} dimensions"):
                 self._run(lambda config: config["n"], space, trials=12, parallel=2)
 
 
 def check_strategy(strategy: Any) -> dict[str, str]:
-    """Each check's name, and what is wrong: empty text if nothing is."""
-    tests, findings = StrategyTests(), {}
+    """Run all of `StrategyTests` on a strategy, as `hpo check` does.
+
+    Args:
+        strategy: The strategy's class or name.
+
+    Returns:
+        For each check's name, what is wrong. The text is empty if the check passed.
+
+    Example:
+        >>> import hpo.testing
+        >>> any(hpo.testing.check_strategy("random").values())
+        False
+    """
+    tests = StrategyTests()
     tests.strategy = load_strategy(strategy)
-    for name in (name for name in vars(StrategyTests) if name.startswith("test_")):
-        findings[title := name.removeprefix("test_").replace("_", " ")] = ""
-        try:
-            getattr(tests, name)()
-        except AssertionError as error:
-            findings[title] = str(error)
+    findings = {}
+    for name in vars(StrategyTests):
+        if name.startswith("test_"):
+            title = name.removeprefix("test_").replace("_", " ")
+            findings[title] = ""
+            try:
+                getattr(tests, name)()
+            except AssertionError as error:
+                findings[title] = str(error)
     return findings

@@ -22,9 +22,24 @@ SEARCHED_WEIGHTS = (None, "balanced")
 
 @dataclass(kw_only=True, eq=False)
 class Baseline(WeightedObjective, ABC):
-    """A configuration is keyword arguments of the estimator, so another space may tune any of them.
+    """The base class of an objective that tunes a scikit-learn classifier. It takes the options of `TableObjective`.
 
-    A subclass gives `estimator` and a `space`.
+    A subclass gives `estimator` and a `space`. A configuration holds keyword arguments of the estimator, so another
+    space may tune any of them.
+
+    Args:
+        class_weight: "balanced" or "sqrt", to weigh rare classes more in training.
+
+    Example:
+        >>> import hpo
+        >>> from objectives.baselines import Baseline
+        >>> from sklearn.neighbors import KNeighborsClassifier
+        >>> class Neighbors(Baseline):
+        ...     space = hpo.Space(n_neighbors=hpo.Int(1, 9))
+        ...     def estimator(self):
+        ...         return KNeighborsClassifier()
+        >>> hpo.optimize(Neighbors(data="digits", rows=300), trials=1).best.config
+        {'n_neighbors': 5}
     """
 
     slow_imports = ("objectives.estimators.trainers",)
@@ -50,7 +65,8 @@ class Baseline(WeightedObjective, ABC):
 
     def _configured(self, config: Config, seed: int) -> tuple[Any, str | None]:
         """The estimator, and the `class_weight` that it must be given as weights of rows."""
-        model, config = self.estimator(), self._fixed() | dict(config)
+        model = self.estimator()
+        config = self._fixed() | dict(config)
         known = model.get_params()
         by_rows = "class_weight" not in known or config.get("class_weight") == "sqrt"
         class_weight = config.pop("class_weight", None) if by_rows else None
@@ -61,7 +77,7 @@ class Baseline(WeightedObjective, ABC):
         seeds = {name: seed for name in known if name.rpartition("__")[2] == "random_state"}
         return model.set_params(**seeds | config), class_weight
 
-    def _search(self, **parameters: tuple[Any, Any]) -> None:
+    def _set_space(self, **parameters: tuple[Any, Any]) -> None:
         """Set `space` and `defaults` from each parameter's range and default, and add the class weights."""
         weights = [self.class_weight] if self.class_weight else SEARCHED_WEIGHTS
         ranges = {name: searched for name, (searched, _) in parameters.items()}
@@ -95,7 +111,7 @@ class Tree(Baseline):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._search(
+        self._set_space(
             criterion=(Categorical(["gini", "entropy"]), "gini"),
             max_depth=(Ordinal([*range(3, 41), None]), None),
             min_samples_leaf=(Int(1, 32, log=True), 1),
@@ -118,7 +134,7 @@ class Forest(Baseline):
         super().__post_init__()
         width = len(self.splits.features)
         square_root = min((math.isqrt(width) + 0.5) / width, 0.6)  # the share that rounds down to "sqrt"
-        self._search(
+        self._set_space(
             n_estimators=(Int(10, 200, log=True), 100),
             max_depth=(Ordinal([*range(4, 41), None]), None),
             min_samples_leaf=(Int(1, 16, log=True), 1),
@@ -143,7 +159,7 @@ class Boosting(Baseline):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.binnings: dict[str | None, Any] = {}
-        self._search(
+        self._set_space(
             max_iter=(Int(20, 300, log=True), 100),
             learning_rate=(Float(0.02, 0.4, log=True), 0.1),
             max_leaf_nodes=(Int(4, 128, log=True), 31),
@@ -182,7 +198,7 @@ class Svm(Baseline):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._search(C=(Float(1e-4, 100, log=True), 1.0))
+        self._set_space(C=(Float(1e-4, 100, log=True), 1.0))
 
     def estimator(self) -> Any:
         from sklearn.svm import LinearSVC
@@ -203,8 +219,10 @@ class Sklearn(Baseline):
         classifier: The name of one of scikit-learn's classifiers, or any unfitted classifier or pipeline.
 
     Example:
-        >>> objective = hpo.load_objective("sklearn", classifier="LogisticRegression", data="digits")
-        >>> run = hpo.optimize(objective, hpo.Space(C=hpo.Float(0.01, 100, log=True)), trials=10)
+        >>> import hpo
+        >>> objective = hpo.load_objective("sklearn", classifier="LogisticRegression", data="digits", rows=300)
+        >>> hpo.optimize(objective, hpo.Space(C=hpo.Float(0.01, 100, log=True)), trials=1).best.config
+        {'C': 1.0}
     """
 
     recipe: ClassVar[Recipe] = "one-hot"

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from searchspaces.errors import UsageError
+from searchspaces.checks import whole_number
 from searchspaces.parameters import Categorical, Float, Int, Ordinal, Simplex
 from searchspaces.space import Config, Space
 
@@ -63,8 +63,7 @@ class Rosenbrock:
     score_range = (optimum, None)
 
     def __init__(self, dimensions: int = 4) -> None:
-        if not isinstance(dimensions, int) or not 2 <= dimensions <= 10_000:
-            raise UsageError(f"dimensions must be a whole number from 2 to 10000, not {dimensions!r}.")
+        dimensions = whole_number("dimensions", dimensions, 2, 10_000)
         self.space = Space({f"x{number}": Float(-2.048, 2.048) for number in range(1, dimensions + 1)})
 
     def __call__(self, config: Config) -> float:
@@ -110,8 +109,7 @@ class SimplexBowl:
     score_range = (optimum, None)
 
     def __init__(self, weights: int = 3) -> None:
-        if not isinstance(weights, int) or not 2 <= weights <= 10_000:
-            raise UsageError(f"weights must be a whole number from 2 to 10000, not {weights!r}.")
+        weights = whole_number("weights", weights, 2, 10_000)
         self.space = Space(weights=Simplex(weights))
         shares = [3.0**-number for number in reversed(range(weights))]
         self._target = (np.array(shares) / sum(shares)).tolist()

@@ -24,7 +24,9 @@ def task_codes() -> dict[str, int]:
 class LCBench:
     """Validation accuracy (%) by epoch of a small network on an OpenML task, from a surrogate of LCBench."""
 
-    direction, max_steps, metric = "maximize", 52, "accuracy"
+    direction = "maximize"
+    max_steps = 52
+    metric = "accuracy"
     score_range = (0.0, 100.0)
     space = Space(  # in the order of the model's inputs
         batch_size=Int(16, 512, log=True),

@@ -72,7 +72,9 @@ class Predictions:
 
     @cached_property
     def per_class(self) -> dict[str, np.ndarray]:
-        hits, support, predicted = self.confusion.diagonal(), self.confusion.sum(1), self.confusion.sum(0)
+        hits = self.confusion.diagonal()
+        support = self.confusion.sum(1)
+        predicted = self.confusion.sum(0)
         return {
             "precision": hits / np.maximum(predicted, 1),
             "recall": hits / np.maximum(support, 1),
@@ -137,7 +139,8 @@ class Predictions:
     def roc_curve(self) -> dict[str, Any]:
         """One curve, with what it is `of` and its own `area`. With more than two classes that is not `roc_auc`."""
         if len(self.classes) == 2 or self.has_normal:
-            scores, positive = attack_scores(self.probabilities), self.truth > 0
+            scores = attack_scores(self.probabilities)
+            positive = self.truth > 0
             of = f"{self.classes[1] if len(self.classes) == 2 else 'any attack'} against {self.classes[0]}"
         else:
             scores = np.concatenate([self._scores(code) for code in range(len(self.classes))])

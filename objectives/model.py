@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from objectives.data.encode import Encoder
-from objectives.formats.parts import Part
+from objectives.formats.parts import SavedFields
 from searchspaces.errors import UsageError
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def rebuild(cls, saved: Part, features: int, classes: int) -> Self:
+    def rebuild(cls, saved: SavedFields, features: int, classes: int) -> Self:
         """The model that `describe` gave. Raises ValueError if it does not fit these features and classes."""
 
     @abstractmethod

@@ -46,13 +46,13 @@ _TEST_NOTES = {
 }
 
 
-class Classifier(Protocol):
+class Predictor(Protocol):
     def predict(self, x: np.ndarray) -> np.ndarray:
         """Probabilities (rows, classes) for encoded rows (rows, features)."""
 
 
 class ModelTrainer(ABC):
-    """A trainer that predicts by the very model that is saved, so that the two cannot differ."""
+    """A trainer that predicts with the same model that is saved, so that the two cannot differ."""
 
     picklable = True
     objective: "TableObjective"
@@ -66,7 +66,8 @@ class ModelTrainer(ABC):
         return self.fitted().predict(self._checked(x))
 
     def _checked(self, x: np.ndarray) -> np.ndarray:
-        x, features = np.asarray(x, np.float32), self.objective.splits.train.x.shape[1]
+        x = np.asarray(x, np.float32)
+        features = self.objective.splits.train.x.shape[1]
         if x.shape[1:] != (features,):
             raise UsageError(f"This model takes encoded rows of shape (rows, {features}), not {x.shape}.")
         return x
@@ -74,10 +75,43 @@ class ModelTrainer(ABC):
 
 @dataclass(kw_only=True, eq=False)
 class TableObjective(DataOptions):
-    """Loads, splits and encodes a table, and scores predictions on it.
+    """The base class of an objective that trains a classifier on a table.
 
-    A subclass adds `space`, `max_steps` and `start`, trains on `splits.train`, and may choose another
-    `recipe`. Its trainers have `predict`, and return `score(...)` from `step`, or keep `measure(...)` as `metrics`.
+    It loads, cleans, splits and encodes the table into `splits`, and scores predictions on it. A subclass adds
+    `space`, `max_steps` and `start`, trains on `splits.train`, and may choose another `recipe`. Its trainers have
+    `predict`, and either return `score(...)` from `step` or keep `measure(...)` as `metrics`.
+
+    Args:
+        data: A data set's name, a file, a folder of files, a DataFrame, a 2-D array or a pair `(x, y)`.
+        validation_data: Your own validation rows, in the same forms.
+        test_data: Your own test rows, in the same forms.
+        encoding: The encoding of the text files, such as "cp1251". By default it is detected.
+        target: The name of the label column, or the labels themselves for a DataFrame or an array.
+        normal: The class that is not an attack. By default it is inferred from the classes' names and shares.
+        drop: Columns to leave out.
+        keep: Columns to use although they look like identifiers, times or copies of the label.
+        task: "binary" or "multiclass". By default an intrusion data set is binary, and any other keeps its classes.
+        split: "official" tests on the test file, "random" ignores that file, and "pooled" splits both files at random.
+        group: A column whose rows with one value stay on one side of the split.
+        time: A column to split by, so that later rows validate and test.
+        folds: The number of folds for cross-validation. By default only a small table is cross-validated.
+        duplicates: What to do with repeated rows: keep them "together" on one side of the split, "drop" them, or
+            "keep" them and split them like any others.
+        selection: "gentle" or "paper", which says how many features of an intrusion data set are filtered out.
+        rows: The most training rows to use.
+        validation_rows: The most validation rows to use. By default it is half of `rows`, if that is given.
+        split_seed: The seed of the split, or "run" for a split that depends on each run's seed.
+        metric: The score. By default it is accuracy, or the detection rate under `max_false_positive_rate`.
+        max_false_positive_rate: A share, such as 0.01. The decision threshold is set to keep the rate below it.
+
+    Raises:
+        UsageError: If an option is invalid, or the table cannot be read or split.
+
+    Example:
+        >>> from objectives.table import TableObjective
+        >>> table = TableObjective(data="digits", rows=500)
+        >>> len(table.splits.train.y), len(table.splits.classes)
+        (500, 10)
     """
 
     recipe: ClassVar[Recipe] = "one-hot"
@@ -86,7 +120,6 @@ class TableObjective(DataOptions):
     _origin = None  # in one of `SplitCopies`, the arguments of `find_copy`
 
     metric: str = ""
-    """By default accuracy, or the detection rate under `max_false_positive_rate`."""
     max_false_positive_rate: float | None = None
 
     def __post_init__(self) -> None:
@@ -108,7 +141,11 @@ class TableObjective(DataOptions):
         self.notes = list(self.splits.notes)
         self.test_note = self._test_note()
         self._check_validation_rows()
-        self._spread_over_splits()
+        self._make_split_copies()
+
+    @property
+    def baselines_depend_on_seed(self) -> bool:
+        return self.split_seed == "run"
 
     def under_limits(self, limits: Sequence[Limit]) -> Self:
         """This objective, with a threshold that keeps an upper limit on the false-positive rate, if there is one."""
@@ -123,7 +160,7 @@ class TableObjective(DataOptions):
             return self
         limited = copy.copy(self)
         limited.cap = Cap(min(rates), detects_most=bool(self.cap) or self.metric == "detection_rate")
-        limited._spread_over_splits()
+        limited._make_split_copies()
         return limited
 
     def prepare(self, run_seed: int) -> None:
@@ -132,8 +169,8 @@ class TableObjective(DataOptions):
             import_module(module)
 
     def score(self, probabilities: np.ndarray) -> float:
-        """The metric, from probabilities (rows, classes) for `splits.validation.x`. NaN if any is NaN."""
-        return self.validated(probabilities).value(self.metric)
+        """Return the metric for probabilities (rows, classes) of `splits.validation.x`. A NaN gives NaN."""
+        return self.validation_predictions(probabilities).value(self.metric)
 
     def measure(self, probabilities: np.ndarray | None, model_size: int) -> dict[str, float]:
         """A step's `metrics`: the chosen one, those of `STEP_METRICS` that the validation rows define, and the size.
@@ -146,37 +183,38 @@ class TableObjective(DataOptions):
 
     def validation_metrics(self, probabilities: np.ndarray, truth: np.ndarray) -> dict[str, float]:
         """`measure` without the size, for any held-out rows."""
-        predictions = self.validated(probabilities, truth)
+        predictions = self.validation_predictions(probabilities, truth)
         return {name: predictions.value(name) for name in self._defined}
 
-    def validated(self, probabilities: np.ndarray, truth: np.ndarray | None = None) -> Predictions:
-        """The predictions for the validation rows, or others with these classes, at the threshold that they set."""
+    def validation_predictions(self, probabilities: np.ndarray, truth: np.ndarray | None = None) -> Predictions:
+        """Wrap the probabilities of the validation rows, or of rows with this `truth`, for scoring."""
         truth = self.splits.validation.y if truth is None else truth
         predictions = Predictions(probabilities, truth, self.splits.classes, self.splits.normal is not None)
         if self.cap and predictions.valid and (truth == 0).any():
             predictions.threshold = self.cap.threshold(predictions.probabilities, predictions.truth)
         return predictions
 
-    def threshold(self, trainer: Classifier) -> float | None:
+    def threshold(self, trainer: Predictor) -> float | None:
         """The trainer's decision threshold, or None if it predicts the most probable class."""
         if not self.cap:
             return None
         if isinstance(trainer, CrossValidation):
-            return self.validated(*trainer.out_of_fold()).threshold
-        return self.validated(trainer.predict(self.splits.validation.x)).threshold
+            return self.validation_predictions(*trainer.out_of_fold()).threshold
+        return self.validation_predictions(trainer.predict(self.splits.validation.x)).threshold
 
-    def test(self, trainer: Classifier) -> dict[str, Any]:
+    def test(self, trainer: Predictor) -> dict[str, Any]:
         """All metrics on the test split, with `classes`, `confusion_matrix`, `per_class` and `roc_curve`.
 
         Under a cap on false positives there is also the `threshold`, and a `note` if the test rows break the cap.
         """
         return self._report(trainer.predict(self.splits.test.x), self.threshold(trainer))
 
-    def save(self, trainer: Classifier, folder: str | Path) -> None:
+    def save(self, trainer: Predictor, folder: str | Path) -> None:
         """Writes a built-in model with its preprocessing, for `hpo.load_model`. For any other, override this."""
         final = trainer.refitted() if isinstance(trainer, CrossValidation) else trainer
         if isinstance(final, ModelTrainer):
-            model, splits = final.fitted(), self.splits
+            model = final.fitted()
+            splits = self.splits
             content = {
                 "classes": splits.classes,
                 "normal": splits.normal,
@@ -190,26 +228,26 @@ class TableObjective(DataOptions):
             archive.write(Path(folder), content)
 
     def baselines(self) -> dict[str, dict[str, Any]]:
-        """What `test` says of the models that need no search."""
+        """Return the test metrics of each model that needs no search, by its name."""
         names = untuned_names(self.splits.train, len(self.splits.classes))
         return {name: self._untuned_report(name) for name in names}
 
     def _untuned_report(self, name: str) -> dict[str, Any]:
-        splits, threshold = self.splits, None
+        splits = self.splits
+        threshold = None
         classes = len(splits.classes)
         if self.cap:
             folds = splits.folds or [splits]
             found = [untuned_probabilities(name, fold.train, fold.validation.x, classes) for fold in folds]
             truth = np.concatenate([fold.validation.y for fold in folds])
-            threshold = self.validated(np.concatenate(found), truth).threshold
+            threshold = self.validation_predictions(np.concatenate(found), truth).threshold
         train = (splits.whole or splits).train
         return self._report(untuned_probabilities(name, train, splits.test.x, classes), threshold)
 
     def _report(self, probabilities: np.ndarray, threshold: float | None) -> dict[str, Any]:
         classes = self.splits.classes + self.splits.unseen_classes
-        report = Predictions(
-            probabilities, self.splits.test.y, classes, self.splits.normal is not None, threshold
-        ).report()
+        has_normal = self.splits.normal is not None
+        report = Predictions(probabilities, self.splits.test.y, classes, has_normal, threshold).report()
         if self.cap:
             report["threshold"] = threshold
             if (rate := report["false_positive_rate"]) > self.cap.rate:
@@ -219,7 +257,7 @@ class TableObjective(DataOptions):
                 )
         return report
 
-    def _spread_over_splits(self) -> None:
+    def _make_split_copies(self) -> None:
         if self.splits.folds or self.splits.redraw:
             self._copies = SplitCopies(self)
 

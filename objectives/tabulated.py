@@ -19,12 +19,10 @@ class _Tabulated:
         suite = self._tables()
         self.table: Any = suite(task)
         ((self.metric, self.direction),) = self.table.directions.items()
-        self.space = Space(
-            {
-                name: (Categorical if suite.param_types[name] is str else Ordinal)(choices)
-                for name, choices in suite.search_space.items()
-            }
-        )
+        parameters = {}
+        for name, choices in suite.search_space.items():
+            parameters[name] = Categorical(choices) if suite.param_types[name] is str else Ordinal(choices)
+        self.space = Space(parameters)
         self.notes = [f"Task {task}."]
 
     @classmethod

@@ -10,6 +10,7 @@ from objectives.metrics import attack_scores, decide
 
 RISK = 0.1
 """The chance, for one model, that its true false-positive rate is above the cap."""
+_TIED = 1e-5  # scores that differ by less than this share may differ by float32 rounding alone
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Cap:
 
     rate: float
     detects_most: bool = True
-    """Whether to use the cap up for more detections. If not, a model that is within it keeps its own decisions."""
+    """Whether to lower the threshold as far as the cap allows. If not, a model within the cap gets no threshold."""
 
     @property
     def least_rows(self) -> int:
@@ -38,9 +39,6 @@ class Cap:
         above = scores[~normal & (scores > lowest + _TIED * lowest)].min(initial=1 + 2 * _TIED)
         below = scores[scores < above].max()
         return float((below + above) / 2)
-
-
-_TIED = 1e-5  # scores that differ by less than this share may differ by float32 rounding alone
 
 
 @lru_cache

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from objectives.data import cache
 from objectives.data.prepare import Split
-from objectives.data.split import sample
+from objectives.data.split import stratified_sample
 
 MOST_ROWS = 100_000
 """The tree and the boosting train on at most this many rows."""
@@ -40,14 +40,14 @@ def untuned_probabilities(name: str, train: Split, x: np.ndarray, classes: int) 
         return np.broadcast_to(np.bincount(train.y, minlength=classes) / len(train.y), (len(x), classes))
 
     def predict() -> np.ndarray:
-        rows = sample(train.y, MOST_ROWS, np.random.default_rng(0))
+        rows = stratified_sample(train.y, MOST_ROWS, np.random.default_rng(0))
         with threadpool_limits(1):
             return class_probabilities(estimator.fit(train.x[rows], train.y[rows]), x, classes)
 
     estimator = _estimator(name)
     arrays = [xxhash.xxh3_128_hexdigest(np.ascontiguousarray(array).data) for array in (train.x, train.y, x)]
     key = cache.text_hash(estimator, sklearn.__version__, MOST_ROWS, classes, arrays)
-    return np.load(cache.entry(key, lambda folder: np.save(folder / "untuned.npy", predict())) / "untuned.npy")
+    return np.load(cache.cached_folder(key, lambda folder: np.save(folder / "untuned.npy", predict())) / "untuned.npy")
 
 
 def _estimator(name: str) -> Any:

@@ -1,7 +1,4 @@
-"""How an agent's actions and rewards stand for configurations and scores.
-
-The Gymnasium environment and the reinforcement-learning strategies share this encoding.
-"""
+"""How an agent's actions map to configurations, and scores to rewards. Environments and strategies share it."""
 
 import math
 from bisect import bisect_left, bisect_right, insort
@@ -13,17 +10,17 @@ from searchspaces.space import Config, Space
 
 
 def action_space(space: Space) -> Box:
-    """The unit cube stretched to [-1, 1], which centres an untrained policy. It has at least one axis."""
+    """Return the unit cube scaled to [-1, 1], where an untrained policy is centred. It has at least one axis."""
     return Box(-1.0, 1.0, (max(space.dimensions, 1),), np.float32)
 
 
 def action_point(space: Space, action: np.ndarray) -> np.ndarray:
-    """The point that an action stands for. An action out of range gives a point outside the unit cube."""
+    """Convert an action to a point. An action out of range gives a point outside the unit cube."""
     return (np.asarray(action, dtype=float)[: space.dimensions] + 1) / 2
 
 
 def point_action(point: np.ndarray) -> np.ndarray:
-    """The action that stands for a point."""
+    """Convert a point of the unit cube to an action."""
     return (2 * point - 1 if len(point) else np.zeros(1)).astype(np.float32)
 
 
@@ -41,8 +38,8 @@ class Rewards:
     def __init__(self) -> None:
         self._losses: list[float] = []
 
-    def __call__(self, loss: float) -> float:
-        """Record a loss and give its reward."""
+    def record(self, loss: float) -> float:
+        """Record a loss and return its reward."""
         if math.isfinite(loss):
             insort(self._losses, loss)
             return -math.asinh(loss)
@@ -52,5 +49,6 @@ class Rewards:
         """A recorded loss's place among those so far: near 1 for the best, near -1 for the worst, -1 for a failure."""
         if not math.isfinite(loss):
             return -1.0
-        better, worse = bisect_left(self._losses, loss), len(self._losses) - bisect_right(self._losses, loss)
+        better = bisect_left(self._losses, loss)
+        worse = len(self._losses) - bisect_right(self._losses, loss)
         return (worse - better) / len(self._losses)

@@ -17,51 +17,53 @@ def _by_index(parameter: Parameter, ordered: bool) -> bool:
     if not isinstance(parameter, Choice):
         return False
     # Optuna holds only plain values, and takes 1, 1.0 and True for the same one.
-    plain = all(choice is None or isinstance(choice, int | float | str) for choice in parameter.choices)
-    distinct = plain and len(set(parameter.choices)) == parameter.size
+    storable = all(choice is None or isinstance(choice, int | float | str) for choice in parameter.choices)
+    distinct = storable and len(set(parameter.choices)) == parameter.size
     return not distinct or (ordered and isinstance(parameter, Ordinal))
 
 
 def distributions(space: Space, ordered: bool = True) -> dict[str, BaseDistribution]:
     found: dict[str, BaseDistribution] = {}
-    for name, p in space.items():
-        if isinstance(p, Float):
-            found[name] = FloatDistribution(p.low, p.high, log=p.log, step=p.step)
-        elif isinstance(p, Int):
-            found[name] = IntDistribution(p.low, p.high, log=p.log, step=p.step)
-        elif isinstance(p, Simplex):
-            found |= {f"{name}:{axis}": FloatDistribution(0, 1) for axis in range(p.dimensions)}
-        elif not _by_index(p, ordered):
-            found[name] = CategoricalDistribution(p.choices)
-        elif isinstance(p, Ordinal):
-            found[f"{name}:index"] = IntDistribution(0, p.size - 1)
+    for name, parameter in space.items():
+        if isinstance(parameter, Float):
+            found[name] = FloatDistribution(parameter.low, parameter.high, log=parameter.log, step=parameter.step)
+        elif isinstance(parameter, Int):
+            found[name] = IntDistribution(parameter.low, parameter.high, log=parameter.log, step=parameter.step)
+        elif isinstance(parameter, Simplex):
+            found |= {f"{name}:{axis}": FloatDistribution(0, 1) for axis in range(parameter.dimensions)}
+        elif not _by_index(parameter, ordered):
+            found[name] = CategoricalDistribution(parameter.choices)
+        elif isinstance(parameter, Ordinal):
+            found[f"{name}:index"] = IntDistribution(0, parameter.size - 1)
         else:
-            found[f"{name}:index"] = CategoricalDistribution(range(p.size))
+            found[f"{name}:index"] = CategoricalDistribution(range(parameter.size))
     return found
 
 
 def to_config(space: Space, params: Mapping[str, Any]) -> Config:
-    """The configuration that an Optuna trial's parameters stand for."""
+    """Convert an Optuna trial's parameters to a configuration."""
     config: Config = {}
-    for name, p in space.items():
-        if isinstance(p, Simplex):
-            config[name] = p.decode([params[f"{name}:{axis}"] for axis in range(p.dimensions)])
+    for name, parameter in space.items():
+        if isinstance(parameter, Simplex):
+            config[name] = parameter.decode([params[f"{name}:{axis}"] for axis in range(parameter.dimensions)])
+        elif isinstance(parameter, Float):
+            config[name] = parameter.pack(min(max(params[name], parameter.low), parameter.high))
         elif name in params:
-            config[name] = p.pack(min(max(params[name], p.low), p.high)) if isinstance(p, Float) else params[name]
+            config[name] = params[name]
         else:
-            config[name] = p.unpack(params[f"{name}:index"])
-    return space.settle(config)
+            config[name] = parameter.unpack(params[f"{name}:index"])
+    return space.repair(config)
 
 
 def to_params(space: Space, config: Config, ordered: bool = True) -> dict[str, Any]:
-    """The Optuna parameters that stand for a configuration's active parameters."""
+    """Convert a configuration's active parameters to Optuna's."""
     params: dict[str, Any] = {}
     for name in config:
-        p = space[name]
-        if isinstance(p, Simplex):
-            params |= {f"{name}:{axis}": u for axis, u in enumerate(p.encode(config[name]))}
-        elif _by_index(p, ordered):
-            params[f"{name}:index"] = p.pack(config[name])
+        parameter = space[name]
+        if isinstance(parameter, Simplex):
+            params |= {f"{name}:{axis}": u for axis, u in enumerate(parameter.encode(config[name]))}
+        elif _by_index(parameter, ordered):
+            params[f"{name}:index"] = parameter.pack(config[name])
         else:
             params[name] = config[name]
     return params

@@ -24,25 +24,26 @@ Transition = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
 
 class _Task:
-    """Scores an objective's configurations as a run with `seed` would, and trains none of a run's twice."""
+    """Scores an objective's configurations as a run with one seed would. It trains no configuration twice."""
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
         self._trainings = Trainings(objective)
-        self.begin(0)
+        self.start_run(0)
 
-    def begin(self, seed: int) -> None:
+    def start_run(self, seed: int) -> None:
         self._seed = seed
-        self._record: dict[Key, tuple[float, str]] = {}
+        self._results: dict[Key, tuple[float, str]] = {}
 
     def evaluate(self, config: Config) -> tuple[float, dict[str, Any]]:
-        """The loss, which is infinite for a failure, and the step's `info`."""
+        """Return the loss, which is infinite for a failure, and the `info` for Gymnasium's `step`."""
         key = self.objective.space.key(config)
-        if key not in self._record:
-            self._record[key] = self._train(key, self._seed)
-        loss, reason = self._record[key]
-        value, status = (None, "failed") if reason else (self.objective.sign * loss, "ok")
-        return loss, {"config": config, "value": value, "status": status, "reason": reason}
+        if key not in self._results:
+            self._results[key] = self._train(key, self._seed)
+        loss, reason = self._results[key]
+        if reason:
+            return loss, {"config": config, "value": None, "status": "failed", "reason": reason}
+        return loss, {"config": config, "value": self.objective.sign * loss, "status": "ok", "reason": ""}
 
     def _train(self, key: Key, seed: int) -> tuple[float, str]:
         try:
@@ -65,7 +66,9 @@ class _Task:
 
     @cached_property
     def _scale(self) -> tuple[float, float]:
-        space, rng = self.objective.space, np.random.default_rng(0)
+        """The median loss of random trials, and its distance from their best loss."""
+        space = self.objective.space
+        rng = np.random.default_rng(0)
         keys = dict.fromkeys(space.key(space.sample(rng)) for _ in range(REFERENCE_TRIALS))
         outcomes = [self._train(key, 0) for key in keys]
         losses = [loss for loss, reason in outcomes if not reason]
@@ -97,13 +100,13 @@ class SearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None:
-            self._task.begin(int(seed))
+            self._task.start_run(int(seed))
             self._rewards = Rewards()
         return np.ones(1, np.float32), {}
 
     def step(self, action: np.ndarray) -> Transition:
         loss, info = self._task.evaluate(decode_action(self.objective.space, action))
-        return np.ones(1, np.float32), self._rewards(loss), True, False, info
+        return np.ones(1, np.float32), self._rewards.record(loss), True, False, info
 
 
 class WholeSearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
@@ -133,7 +136,7 @@ class WholeSearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         self._task = self._tasks[self.np_random.integers(len(self._tasks))]
-        self._task.begin(int(self.np_random.integers(2**31) if seed is None else seed))
+        self._task.start_run(int(self.np_random.integers(2**31) if seed is None else seed))
         self._history = History(self._task.objective.space)
         self._trials_left = self.trials
         return self._history.observation(1.0), {"task": self._task.objective.name}
@@ -141,16 +144,14 @@ class WholeSearchEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def step(self, action: np.ndarray) -> Transition:
         if not self._trials_left:
             raise gymnasium.error.ResetNeeded("No search is under way. Call reset() to start one.")
-        task, history = self._task, self._history
+        task = self._task
+        history = self._history
         before = task.quality(history.best_loss)
         loss, info = task.evaluate(task.objective.space.decode(history.point(action)))
         history.add(info["config"], loss)
         self._trials_left -= 1
         best = None if math.isinf(history.best_loss) else task.objective.sign * history.best_loss
-        return (
-            history.observation(self._trials_left / self.trials),
-            task.quality(history.best_loss) - before,
-            not self._trials_left,
-            False,
-            info | {"task": task.objective.name, "best": best},
-        )
+        observation = history.observation(self._trials_left / self.trials)
+        reward = task.quality(history.best_loss) - before
+        terminated = self._trials_left == 0
+        return observation, reward, terminated, False, info | {"task": task.objective.name, "best": best}

@@ -1,4 +1,4 @@
-"""Errors that the user can put right."""
+"""Errors that the user can fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -7,15 +7,24 @@ from typing import Any
 
 
 class UsageError(ValueError):
-    """A mistake the user can put right. The message names the cause and the fix."""
+    """A mistake in what the user gave. The message names the cause and the fix.
+
+    Example:
+        >>> import hpo
+        >>> try:
+        ...     hpo.Int(5, 1)
+        ... except hpo.UsageError as error:
+        ...     print(error)
+        Int(low=5, high=1, log=False, step=1): low is above high. Swap them.
+    """
 
 
 class Interruption(UsageError):
-    """The machine is at fault, as with a full disk. Once that is put right, the work can go on."""
+    """A fault of the machine, such as a full disk. Once it is fixed, the work can be resumed."""
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
-    """The error for a name that is not among `known`, with the nearest one suggested."""
+    """Return the error for a name that is not among `known`. It suggests the nearest one."""
     names = sorted(known)
     nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

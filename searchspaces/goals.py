@@ -43,7 +43,8 @@ class Goals:
     """`others` maps further metrics to their directions. Only a step within all `limits` may win."""
 
     def __init__(self, direction: str, others: Mapping[str, str], limits: Sequence[str]) -> None:
-        self.sign, self.limits = SIGNS[direction], [Limit.parse(text) for text in limits]
+        self.sign = SIGNS[direction]
+        self.limits = [Limit.parse(text) for text in limits]
         self._others = {name: SIGNS[other] for name, other in others.items()}
         self.count = 1 + len(others)
         self.needs = [*others, *(limit.metric for limit in self.limits)]

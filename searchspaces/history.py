@@ -14,7 +14,7 @@ def observation_space(space: Space) -> Box:
 
 
 class History:
-    """A summary of the trials so far. It uses only the order of their losses, so it has no task's scale in it."""
+    """A summary of the trials so far. It uses only the order of their losses, so it suits tasks of any scale."""
 
     def __init__(self, space: Space) -> None:
         self._space = space
@@ -26,7 +26,7 @@ class History:
         self.best_loss = math.inf
 
     def add(self, config: Config, loss: float) -> None:
-        self._ranks(loss)
+        self._ranks.record(loss)
         self._last = point_action(self._space.encode(config))
         self._last_rank = self._ranks.rank(loss)
         self._trials += 1
@@ -44,7 +44,10 @@ class History:
         return action_point(self._space, self._best + np.clip(action, -1, 1))
 
     def observation(self, budget_left: float) -> np.ndarray:
-        """The best point and the last point as actions, the last one's rank, the share of the trials that came
-        after the best one, and the share of the budget that is left."""
+        """Return what the agent observes.
+
+        That is the best point and the last point, both as actions, the rank of the last loss, the share of the trials
+        that came after the best one, and the share of the budget that is left.
+        """
         stale = self._trials_since_best / max(self._trials, 1)
         return np.array([*self._best, *self._last, self._last_rank, stale, budget_left], np.float32)

@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-JOURNAL, LOG = "steps.jsonl", "log.txt"
+JOURNAL = "steps.jsonl"
+LOG = "log.txt"
 
 
 @dataclass(slots=True)
@@ -21,9 +22,12 @@ def append_step(folder: Path, number: int, step: Step) -> None:
 
 
 def read_steps(folder: Path) -> list[Step]:
-    """What earlier attempts at this trial reported. A step replaces any earlier one with its number or a higher."""
+    """Read what earlier attempts at this trial reported. A step replaces those with the same or a higher number."""
+    path = folder / JOURNAL
+    if not path.exists():
+        return []
     steps: list[Step] = []
-    for line in (folder / JOURNAL).read_text().splitlines() if (folder / JOURNAL).exists() else []:
+    for line in path.read_text().splitlines():
         if line.endswith("}]"):  # a kill may have cut a line short
             number, score, metrics = json.loads(line)
             del steps[number - 1 :]
@@ -31,8 +35,8 @@ def read_steps(folder: Path) -> list[Step]:
     return steps
 
 
-def steps_skipped(earlier: list[Step], first_score: float, folder: Path) -> int:
-    """How many steps a restarted loop has skipped, if it does not number them, judged by its first score.
+def count_skipped_steps(earlier: list[Step], first_score: float, folder: Path) -> int:
+    """Infer from its first score how many steps a restarted loop has skipped, if it does not number them.
 
     A repeated score shows which step was trained again. A new score follows the last earlier step, unless the
     loop has saved nothing or the score is nearer to that of the first step.

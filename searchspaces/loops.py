@@ -21,16 +21,33 @@ class Stopped(BaseException):
 
     Raise it yourself to give up a trial, which then cannot win. Like `KeyboardInterrupt`, it passes through
     `except Exception`.
+
+    Example:
+        >>> import hpo
+        >>> def train(config, trial):
+        ...     if config["n"] < 2:
+        ...         raise hpo.Stopped("The model is too small.")
+        ...     trial.report(config["n"])
+        >>> hpo.optimize(train, hpo.Space(n=hpo.Int(0, 3)), strategy="grid").best.config
+        {'n': 2}
     """
 
 
 class RunningTrial:
-    """What an objective with a second parameter called `trial` receives.
+    """The trial in progress. An objective whose second parameter is called `trial` receives it.
 
     Attributes:
         number: The trial's number in its run.
         seed: A seed that depends on the run's seed and on the configuration.
         stopped: Whether the search has decided to end this trial.
+
+    Example:
+        >>> import hpo
+        >>> def train(config, trial):
+        ...     for epoch in range(1, 4):
+        ...         trial.report(config["n"] + 1 / epoch)
+        >>> hpo.optimize(train, hpo.Space(n=hpo.Int(0, 3)), max_steps=3, strategy="grid").best.steps
+        3
     """
 
     def __init__(self, objective: "Objective", number: int, seed: int, folder: Callable[[], Path]) -> None:
@@ -63,6 +80,13 @@ class RunningTrial:
 
         Raises:
             Stopped: If the trial should end here.
+
+        Example:
+            >>> import hpo
+            >>> def train(config, trial):
+            ...     trial.report({"loss": 1 / config["n"], "size": config["n"]})
+            >>> hpo.optimize(train, hpo.Space(n=hpo.Int(1, 4)), metric="loss", strategy="grid").best.metrics
+            {'loss': 0.25, 'size': 4.0}
         """
         if not self.stopped:
             if (runner := getcurrent().parent) is None:
@@ -72,7 +96,19 @@ class RunningTrial:
             raise Stopped
 
     def note(self, **notes: Any) -> None:
-        """Keep text with the trial, such as `checkpoint="a.pt"`. It appears in `trial.notes` and in trials.csv."""
+        """Keep notes with the trial. They appear in its `notes` and in trials.csv.
+
+        Args:
+            **notes: Text or other JSON values, by name.
+
+        Example:
+            >>> import hpo
+            >>> def train(config, trial):
+            ...     trial.note(checkpoint=f"model-{config['n']}.pt")
+            ...     return config["n"]
+            >>> hpo.optimize(train, hpo.Space(n=hpo.Int(1, 2)), strategy="grid").best.notes
+            {'checkpoint': 'model-1.pt'}
+        """
         self.notes |= plain(notes)
 
 
@@ -99,7 +135,7 @@ class Loop:
                 self._trial.report(cast(float, score))
 
     def advance(self) -> tuple[Any, int | None] | None:
-        """The next report's score and step, or None if the function has returned."""
+        """Run to the next report and return its score and step, or None if the function has returned."""
         return None if self._greenlet.dead else self._greenlet.switch()
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The one form of an objective, and how a function, a class or an object takes it."""
+"""`Objective`, the one type that a function, a trainer class or an objective object is converted to."""
 
 import inspect
 import math
@@ -12,13 +12,13 @@ from searchspaces.errors import UsageError, unknown
 from searchspaces.goals import SIGNS, STEP_COST, Goals
 from searchspaces.loops import is_generator, takes_trial
 from searchspaces.parameters import Choice, Int
-from searchspaces.space import Config, Space
+from searchspaces.space import Config, Key, Space
 
 Direction = Literal["minimize", "maximize"]
 
 
 def whole_steps(max_steps: int | str, config: Config) -> int:
-    """`max_steps` itself, or the value of the parameter that it names."""
+    """Return `max_steps` itself, or the value of the parameter that it names."""
     return config[max_steps] if isinstance(max_steps, str) else max_steps
 
 
@@ -42,7 +42,7 @@ class _Call:
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """What is scored. Other attributes, such as `test` and `save`, are those of `source`."""
+    """The code that is scored, with its space and goals. Other attributes, such as `test`, come from `source`."""
 
     source: Any
     """The user's function, trainer class or objective object."""
@@ -61,7 +61,7 @@ class Objective:
     overrides: Sequence[str] = ()
     """Which of `space`, `direction`, `max_steps` and `metric` are not those that `spec` gives."""
     identity: str = ""
-    """What a registered objective is, whatever it is called."""
+    """Text that identifies a registered objective and its options or data, whatever name the study gives it."""
 
     def __post_init__(self) -> None:
         # An objective may keep a limit by its own means, as a classifier does with a decision threshold.
@@ -97,6 +97,10 @@ class Objective:
         """The steps in a whole training of `config`."""
         return whole_steps(self.max_steps, config)
 
+    def steps_for_key(self, key: Key) -> int:
+        """The same as `steps`, but it builds the configuration only if the number of steps depends on it."""
+        return self.max_steps if isinstance(self.max_steps, int) else self.steps(self.space.config(key))
+
     def cost(self, config: Config) -> float:
         """The declared cost of one step."""
         estimate = self.hook("cost")
@@ -108,11 +112,10 @@ class Objective:
     def hook(self, name: str) -> Callable[..., Any] | None:
         """The source's optional method `name`. Of a trainer class's ordinary methods, only `test` and `save` count."""
         method = getattr(self.source, name, None)
-        of_trainer = inspect.isclass(self.source) and inspect.isfunction(
-            inspect.getattr_static(self.source, name, None)
-        )
-        if of_trainer and name not in ("test", "save"):
-            return None
+        if inspect.isclass(self.source) and name not in ("test", "save"):
+            needs_instance = inspect.isfunction(inspect.getattr_static(self.source, name, None))
+            if needs_instance:
+                return None
         return method if callable(method) else None
 
 
@@ -150,28 +153,11 @@ def as_objective(
     if isinstance(source, Objective) and metric not in (None, source.metric) and source.spec:
         raise UsageError(f"Choose the metric of {name} when loading it: load_objective(..., metric={metric!r}).")
 
-    space = getattr(source, "space", None) if space is None else space
-    if space is None and inspect.isfunction(code) and list(inspect.signature(code).parameters)[:1] == ["trial"]:
-        raise UsageError(f"{name} looks like an Optuna objective. Give hpo.from_optuna({name}).")
-    if not isinstance(space, Mapping):
-        raise UsageError(f"{name} needs a space, such as hpo.Space(x=hpo.Float(0, 1)); it has {type(space).__name__}.")
-    space = space if isinstance(space, Space) else Space(space)
-
-    metric, others = metric or getattr(source, "metric", None), getattr(source, "other_goals", {})
-    if goals is not None:
-        if not isinstance(goals, Mapping) or not goals:
-            raise UsageError(
-                f"Give goals as metrics and their directions, such as {{'size': 'minimize'}}, not {goals!r}."
-            )
-        others = dict(goals)
-        if not metric and len(others) > 1:
-            metric = next(name for name in others if name != STEP_COST)
-        direction = others.pop(metric, direction) if metric else direction
-    direction = direction or getattr(source, "direction", None) or "minimize"
-    for given in (direction, *others.values()):
-        if given not in SIGNS:
-            raise unknown("direction", given, SIGNS)
-    limits = getattr(source, "limits", ()) if limits is None and isinstance(source, Objective) else limits or ()
+    space = _checked_space(name, code, getattr(source, "space", None) if space is None else space)
+    metric, direction, other_goals = _checked_goals(source, metric, direction, goals)
+    if limits is None and isinstance(source, Objective):
+        limits = source.limits
+    limits = [limits] if isinstance(limits, str) and limits else list(limits or ())
 
     if max_steps is None:
         max_steps = getattr(source, "max_steps", None if inspect.isclass(code) or is_generator(code) else 1)
@@ -182,25 +168,56 @@ def as_objective(
             "use functools.partial rather than a lambda."
         )
 
-    settled: dict[str, Any] = {
+    attributes: dict[str, Any] = {
         "space": space,
         "direction": direction,
         "max_steps": _checked_steps(name, max_steps, space),
         "metric": metric,
     }
-    judged: dict[str, Any] = {"other_goals": others, "limits": [limits] if isinstance(limits, str) else list(limits)}
     if isinstance(source, Objective):
-        unchanged = all(getattr(source, attribute) == value for attribute, value in settled.items())
-        objective = replace(source, **settled, **judged, spec=source.spec if unchanged else None)
+        unchanged = all(getattr(source, attribute) == value for attribute, value in attributes.items())
+        spec = source.spec if unchanged else None
+        objective = replace(source, **attributes, other_goals=other_goals, limits=limits, spec=spec)
     else:
-        objective = Objective(source, name, **settled, **judged)
-    if check := objective.hook("check_form"):
+        objective = Objective(source, name, **attributes, other_goals=other_goals, limits=limits)
+    if check := objective.hook("check_objective"):
         check(objective)
     return objective
 
 
+def _checked_space(name: str, code: Any, space: Any) -> Space:
+    if space is None and inspect.isfunction(code) and list(inspect.signature(code).parameters)[:1] == ["trial"]:
+        raise UsageError(f"{name} looks like an Optuna objective. Give hpo.from_optuna({name}).")
+    if not isinstance(space, Mapping):
+        raise UsageError(f"{name} needs a space, such as hpo.Space(x=hpo.Float(0, 1)); it has {type(space).__name__}.")
+    return space if isinstance(space, Space) else Space(space)
+
+
+def _checked_goals(
+    source: Any, metric: str | None, direction: str | None, goals: Mapping[str, str] | None
+) -> tuple[str | None, str, Mapping[str, str]]:
+    """Return the score's name, its direction, and the other goals."""
+    metric = metric or getattr(source, "metric", None)
+    others = getattr(source, "other_goals", {})
+    if goals is not None:
+        if not isinstance(goals, Mapping) or not goals:
+            raise UsageError(
+                f"Give goals as metrics and their directions, such as {{'size': 'minimize'}}, not {goals!r}."
+            )
+        others = dict(goals)
+        if not metric and len(others) > 1:
+            metric = next(name for name in others if name != STEP_COST)
+        if metric:
+            direction = others.pop(metric, direction)
+    direction = direction or getattr(source, "direction", None) or "minimize"
+    for given in (direction, *others.values()):
+        if given not in SIGNS:
+            raise unknown("direction", given, SIGNS)
+    return metric, direction, others
+
+
 def single_goal(objective: Objective) -> Objective:
-    """`objective`, for a view that can only pass on one number."""
+    """Return `objective`. Raise `UsageError` if it has goals or limits, which one number cannot express."""
     if objective.goals.needs:
         raise UsageError("An environment or Optuna objective has one score. Goals and limits need hpo.optimize.")
     return objective
@@ -210,8 +227,13 @@ def _checked_steps(name: str, max_steps: Any, space: Space) -> int | str:
     if isinstance(max_steps, str):
         if max_steps not in space:
             raise unknown("max_steps parameter", max_steps, space)
-        p = space[max_steps]
-        counts = [p.low] if isinstance(p, Int) else p.choices if isinstance(p, Choice) else [None]
+        parameter = space[max_steps]
+        if isinstance(parameter, Int):
+            counts: Sequence[Any] = [parameter.low]
+        elif isinstance(parameter, Choice):
+            counts = parameter.choices
+        else:
+            counts = [None]
     else:
         counts = [max_steps]
     if not all(isinstance(count, Integral) and int(count) >= 1 for count in counts):

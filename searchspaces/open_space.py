@@ -23,7 +23,9 @@ class OpenSpace(Space):
     """Holds no parameters. A configuration maps a name to a position, or to a list of one exact value."""
 
     def __init__(self) -> None:
-        self._parameters, self._conditions, self._bans = {}, {}, []
+        self._parameters = {}
+        self._conditions = {}
+        self._bans = []
         self.slices = {}
         self.dimensions = 0
 
@@ -35,20 +37,25 @@ class OpenSpace(Space):
 
 
 def suggest(config: Config, name: str, parameter: Float | Int | Choice, seed: int) -> tuple[Any, dict[str, Any]]:
-    """The value of `parameter` for a trial with this configuration, and the entry of `Suggested` that records it."""
+    """Return the value of `parameter` for a trial with this configuration, and its entry in `Suggested`."""
     given = config.get(name)
-    value: Any
     if isinstance(given, list):
-        choices = [plain(choice) for choice in parameter.choices] if isinstance(parameter, Choice) else None
-        try:
-            value = parameter.unpack(choices.index(given[0]) if choices else parameter.pack(given[0]))  # type: ignore[arg-type]
-        except (TypeError, ValueError):
-            raise ValueError(f"The starting point's {name}={given[0]!r} is not in {parameter}.") from None
+        value = _exact_value(name, parameter, given[0])
     else:
         position = np.random.default_rng(derive_seed(seed, name)).random() if given is None else given
         value = parameter.decode([position])
     position = given if isinstance(given, float) else next(iter(parameter.encode(value)), 0.5)
     return value, {"parameter": describe_parameter(parameter), "value": plain(value), "position": position}
+
+
+def _exact_value(name: str, parameter: Float | Int | Choice, given: Any) -> Any:
+    """Return the parameter's value that a starting point gives in its JSON form."""
+    try:
+        if isinstance(parameter, Choice):
+            return parameter.unpack([plain(choice) for choice in parameter.choices].index(given))
+        return parameter.pack(given)
+    except (TypeError, ValueError):
+        raise ValueError(f"The starting point's {name}={given!r} is not in {parameter}.") from None
 
 
 def values_in(suggested: Suggested) -> Config:
@@ -68,10 +75,12 @@ class DiscoveredSpace:
         """What follows each sequence of values: the next parameter, or the trial that ended there."""
 
     def learn(self, suggested: Suggested, trial: int) -> bool:
-        """Returns whether there is now more to choose from: a new parameter, or more values of a discrete one."""
-        grown, path = False, tuple[Any, ...]()
+        """Record a trial. Return whether the space has a new parameter, or more values of a discrete one."""
+        grown = False
+        path: tuple[str, ...] = ()
         for name, entry in suggested.items():
-            parameter, known = rebuild_parameter(**entry["parameter"]), self.parameters.get(name)
+            parameter = rebuild_parameter(**entry["parameter"])
+            known = self.parameters.get(name)
             self.parameters[name] = parameter if known in (None, parameter) else _union(known, parameter)
             grown |= known is None or self.parameters[name].size > known.size
             self._paths[path] = name, parameter
@@ -80,8 +89,8 @@ class DiscoveredSpace:
         return grown
 
     def trial_with(self, config: Config) -> int | None:
-        """The earlier trial that got the very values which these positions would give, if there is one."""
-        path = tuple[Any, ...]()
+        """Return the number of an earlier trial that had the values which these positions give, if there is one."""
+        path: tuple[str, ...] = ()
         while isinstance(node := self._paths.get(path), tuple):
             name, parameter = node
             if not isinstance(config.get(name), float):

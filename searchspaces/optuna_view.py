@@ -1,4 +1,4 @@
-"""A scored space as an Optuna objective."""
+"""An objective as a function for Optuna's `study.optimize`."""
 
 import math
 from collections.abc import Callable
@@ -20,15 +20,42 @@ EXHAUSTIVE_SAMPLERS = (GridSampler, BruteForceSampler)
 
 
 def optuna_objective(
-    objective: Any, space: Space | None = None, *, seed: int = 0, **form: Any
+    objective: Any,
+    space: Space | None = None,
+    *,
+    seed: int = 0,
+    direction: str | None = None,
+    max_steps: int | str | None = None,
+    metric: str | None = None,
 ) -> Callable[[optuna.Trial], float]:
-    """A function for `study.optimize`, which reports each step and heeds the study's pruner.
+    """Make a function for Optuna's `study.optimize`, which reports each step and obeys the study's pruner.
 
-    `form` may give `direction`, `max_steps` and `metric`. Trials score as they do in a run with `seed`.
-    Each trial's configuration is its user attribute `config`. Under a grid or brute-force sampler,
-    a forbidden combination is pruned, and a repeated one gets its earlier value without being trained.
+    Each trial's configuration is its user attribute `config`. Under a grid or brute-force sampler, a forbidden
+    combination is pruned, and a repeated one gets its earlier value without being trained.
+
+    Args:
+        objective: A function, a generator, a trainer class or an objective object.
+        space: The search space, unless the objective has its own.
+        seed: Trials score as they do in a run with this seed.
+        direction: "minimize" or "maximize", unless the objective has its own. The Optuna study must have the same.
+        max_steps: The steps in a whole training, or the name of the parameter that holds them.
+        metric: Which of the metrics that the objective returns is the score.
+
+    Returns:
+        A function of an `optuna.Trial`.
+
+    Raises:
+        UsageError: If the objective has several goals, or limits.
+
+    Example:
+        >>> import hpo, optuna
+        >>> objective = hpo.optuna_objective(lambda config: abs(config["n"] - 2), hpo.Space(n=hpo.Int(0, 3)))
+        >>> study = optuna.create_study(sampler=optuna.samplers.BruteForceSampler())
+        >>> study.optimize(objective)
+        >>> study.best_params
+        {'n': 2}
     """
-    scored = single_goal(as_objective(objective, space, **form))
+    scored = single_goal(as_objective(objective, space, direction=direction, max_steps=max_steps, metric=metric))
     trainings = Trainings(scored)
 
     def evaluate(trial: optuna.Trial) -> float:
@@ -41,11 +68,12 @@ def optuna_objective(
         exhaustive = isinstance(trial.study.sampler, EXHAUSTIVE_SAMPLERS)
         if exhaustive and is_forbidden(scored.space, values):
             raise optuna.TrialPruned("This combination is forbidden.")
-        config = scored.space.settle(values)
+        config = scored.space.repair(values)
         trial.set_user_attr("config", plain(config))
         if exhaustive and (earlier := _earlier_value(trial)) is not None:
             return earlier
-        scores, last = [], scored.steps(config)
+        scores = []
+        last = scored.steps(config)
         with preserved_globals():
             for number, step in enumerate(trainings.run(scored.space.key(config), seed), 1):
                 scores.append(step.score)
@@ -70,12 +98,13 @@ def suggest_values(trial: optuna.Trial, space: Space) -> Config:
 
 
 def is_forbidden(space: Space, values: Config) -> bool:
-    return space.settle(values) != values
+    return space.repair(values) != values
 
 
 def _earlier_value(trial: optuna.Trial) -> float | None:
     """A grid lists a configuration once for each value of its inactive parameters."""
-    params, finished = trial.params, trial.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+    params = trial.params  # each read makes a copy
+    finished = trial.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
     return next((earlier.value for earlier in finished if earlier.params == params), None)
 
 

@@ -20,7 +20,7 @@ _MUTABLE = frozenset({list, set, dict})
 
 @dataclass(frozen=True)
 class Conditional:
-    """What `when` returns, for a `Space` to read."""
+    """A parameter together with its condition, as `when` returns it."""
 
     parameter: Any
     values: Mapping[str, Any]
@@ -28,27 +28,48 @@ class Conditional:
 
 @dataclass(frozen=True)
 class _BaseParameter:
+    """What all parameter types have in common.
+
+    Each has `dimensions`, its number of coordinates in the unit cube, and `size`, its number of values. `decode` and
+    `encode` convert between coordinates and a value. `pack` and `unpack` convert between a value and its part of a
+    configuration's key. `pack` raises `ValueError` or `TypeError` for a value that the parameter does not have.
+    """
+
     default: Any = field(default=..., kw_only=True, repr=False)
-    """A value that is known to be good. It is tried first, and `auto` expects good values near it."""
 
     @property
     def has_default(self) -> bool:
         return self.default is not ...
 
     def when(self, /, **values: Any) -> Conditional:
-        """This parameter, active only where each earlier parameter named has that value, or one of that list."""
+        """Make this parameter conditional. Where the condition fails, it is absent from the configuration.
+
+        Args:
+            **values: For each earlier parameter of the space, the value that it must have, or a list of values.
+
+        Returns:
+            The conditional parameter, to give to `Space`.
+
+        Example:
+            >>> import hpo
+            >>> space = hpo.Space(model=hpo.Categorical(["tree", "svm"]), depth=hpo.Int(1, 9).when(model="tree"))
+            >>> space.decode([0.0, 1.0]), space.decode([1.0, 1.0])
+            ({'model': 'tree', 'depth': 9}, {'model': 'svm'})
+        """
         return Conditional(self, values)
 
 
-def _stretch(u: float, low: float, high: float, log: bool) -> float:
+def _from_unit(u: float, low: float, high: float, log: bool) -> float:
     if log:
         return math.exp((1 - u) * math.log(low) + u * math.log(high))
     return (1 - u) * low + u * high
 
 
-def _shrink(value: float, low: float, high: float, log: bool) -> float:
+def _to_unit(value: float, low: float, high: float, log: bool) -> float:
     if log:
-        value, low, high = math.log(value), math.log(low), math.log(high)
+        value = math.log(value)
+        low = math.log(low)
+        high = math.log(high)
     return (value - low) / (high - low)
 
 
@@ -68,7 +89,24 @@ def _check_step(parameter: "Float | Int") -> None:
 
 @dataclass(frozen=True)
 class Float(_BaseParameter):
-    """A real number from `low` to `high`, or with `step`, one of `low`, `low + step` and so on up to `high`."""
+    """A real number in a range.
+
+    Args:
+        low: The lowest value.
+        high: The highest value.
+        log: Whether to search on a logarithmic scale. Then `low` must be above 0.
+        step: If given, the values are `low`, `low + step` and so on, up to `high`. It cannot be used with `log`.
+        default: A value that is known to be good. It is tried first, and `auto` expects good values near it.
+
+    Raises:
+        UsageError: If the range is empty or not finite.
+
+    Example:
+        >>> import hpo
+        >>> space = hpo.Space(rate=hpo.Float(1e-5, 1e-1, log=True), dropout=hpo.Float(0, 0.5, step=0.1))
+        >>> space.decode([1.0, 0.6])
+        {'rate': 0.1, 'dropout': 0.3}
+    """
 
     low: float
     high: float
@@ -99,7 +137,7 @@ class Float(_BaseParameter):
         return math.inf if self.dimensions else 1
 
     def value_at(self, index: int) -> float:
-        """The value after `index` steps, in decimal arithmetic, so that three steps of 0.1 give 0.3."""
+        """Return the value after `index` steps. The arithmetic is decimal, so three steps of 0.1 give 0.3."""
         return float(Decimal(repr(self.low)) + index * Decimal(repr(self.step or 0)))
 
     def decode(self, u: Sequence[float]) -> float:
@@ -109,11 +147,11 @@ class Float(_BaseParameter):
             return self.high
         if self.step:
             return self.value_at(int(u[0] * self.size))
-        return min(max(_stretch(u[0], self.low, self.high, self.log), self.low), self.high)
+        return min(max(_from_unit(u[0], self.low, self.high, self.log), self.low), self.high)
 
     def encode(self, value: float) -> list[float]:
         margin = (self.step or 0) / 2
-        return [_shrink(value, self.low - margin, self.high + margin, self.log)] if self.dimensions else []
+        return [_to_unit(value, self.low - margin, self.high + margin, self.log)] if self.dimensions else []
 
     def pack(self, value: Any) -> float:
         if self.step and math.isfinite(steps := (value - self.low) / self.step):
@@ -130,7 +168,23 @@ class Float(_BaseParameter):
 
 @dataclass(frozen=True)
 class Int(_BaseParameter):
-    """One of the whole numbers `low`, `low + step` and so on, up to and including `high`."""
+    """A whole number in a range that includes both ends.
+
+    Args:
+        low: The lowest value.
+        high: The highest value.
+        log: Whether to search on a logarithmic scale. Then `low` must be above 0.
+        step: The values are `low`, `low + step` and so on, up to `high`. With `log`, it must be 1.
+        default: A value that is known to be good. It is tried first, and `auto` expects good values near it.
+
+    Raises:
+        UsageError: If the range is empty, or an argument is not a whole number.
+
+    Example:
+        >>> import hpo
+        >>> hpo.Space(layers=hpo.Int(1, 5), units=hpo.Int(32, 256, step=32)).decode([0.5, 1.0])
+        {'layers': 3, 'units': 256}
+    """
 
     low: int
     high: int
@@ -165,12 +219,14 @@ class Int(_BaseParameter):
         if self.step > 1:
             value = self.value_at(int(u[0] * self.size))
         else:  # half a unit on each side gives the end values their full share
-            value = math.floor(_stretch(u[0], self.low - 0.5, self.high + 0.5, self.log) + 0.5)
-        return self.low if value < self.low else self.high if value > self.high else value
+            value = math.floor(_from_unit(u[0], self.low - 0.5, self.high + 0.5, self.log) + 0.5)
+        if value < self.low:
+            return self.low
+        return self.high if value > self.high else value
 
     def encode(self, value: int) -> list[float]:
         margin = self.step / 2
-        return [_shrink(value, self.low - margin, self.high + margin, self.log)] if self.dimensions else []
+        return [_to_unit(value, self.low - margin, self.high + margin, self.log)] if self.dimensions else []
 
     def pack(self, value: Any) -> int:
         if not self.low <= value <= self.high or (value - self.low) % self.step:
@@ -181,11 +237,11 @@ class Int(_BaseParameter):
         return packed
 
 
-def _fresh(value: Any) -> Any:
-    """A copy of any list, dict or set in `value`, so that what one trial does to it reaches no other."""
+def _copy_containers(value: Any) -> Any:
+    """Copy the lists, dicts and sets in `value`, so that a trial that changes them affects no other."""
     if type(value) is dict:
-        return {key: _fresh(item) for key, item in value.items()}
-    return type(value)(map(_fresh, value)) if type(value) in _MUTABLE else value
+        return {key: _copy_containers(item) for key, item in value.items()}
+    return type(value)(map(_copy_containers, value)) if type(value) in _MUTABLE else value
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -199,6 +255,10 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, set | frozenset):
         return a == b and all(any(_same(item, other) for other in b) for item in a)
     return (a == b) is True
+
+
+def _is_numpy_scalar(value: Any) -> bool:
+    return type(value).__module__ == "numpy" and getattr(value, "shape", None) == ()
 
 
 def _holds_parameter(value: Any) -> bool:
@@ -218,9 +278,7 @@ class Choice(_BaseParameter):
     def __post_init__(self) -> None:
         if isinstance(self.choices, str | set | frozenset) or not hasattr(self.choices, "__iter__"):
             raise UsageError(f"{self}: give the choices as a list.")
-        choices = tuple(
-            c.item() if type(c).__module__ == "numpy" and getattr(c, "shape", None) == () else c for c in self.choices
-        )
+        choices = tuple(choice.item() if _is_numpy_scalar(choice) else choice for choice in self.choices)
         if not choices:
             raise UsageError(f"{self}: give at least one choice.")
         if _holds_parameter(choices):
@@ -248,8 +306,8 @@ class Choice(_BaseParameter):
         return self.unpack(index)
 
     @cached_property
-    def _places(self) -> dict[int, int]:
-        """By identity, which spares a search of a long list. A pickled copy of it only misses."""
+    def _index_by_id(self) -> dict[int, int]:
+        """Each choice's index by its `id`, to avoid a search. After unpickling, `pack` falls back on one."""
         return {id(choice): index for index, choice in enumerate(self.choices)}
 
     def decode(self, u: Sequence[float]) -> Any:
@@ -261,7 +319,7 @@ class Choice(_BaseParameter):
         return [(self.pack(value) + 0.5) / self.size] if self.dimensions else []
 
     def pack(self, value: Any) -> int:
-        if (index := self._places.get(id(value))) is not None and self.choices[index] is value:
+        if (index := self._index_by_id.get(id(value))) is not None and self.choices[index] is value:
             return index
         for index, choice in enumerate(self.choices):
             if _same(value, choice):
@@ -270,20 +328,58 @@ class Choice(_BaseParameter):
 
     def unpack(self, packed: int) -> Any:
         choice = self.choices[packed]
-        return _fresh(choice) if type(choice) in _MUTABLE else choice
+        return _copy_containers(choice) if type(choice) in _MUTABLE else choice
 
 
 class Ordinal(Choice):
-    """One of a list of values whose order means something: neighbours are alike."""
+    """One of a list of ordered values. Strategies assume that neighbouring values score alike.
+
+    Args:
+        choices: The values, in their order.
+        default: A value that is known to be good. It is tried first, and `auto` expects good values near it.
+
+    Raises:
+        UsageError: If the list is empty, repeats a value or holds a parameter.
+
+    Example:
+        >>> import hpo
+        >>> hpo.Space(batch_size=hpo.Ordinal([16, 64, 256])).decode([0.5])
+        {'batch_size': 64}
+    """
 
 
 class Categorical(Choice):
-    """One of a list of values in no order."""
+    """One of a list of values that have no order.
+
+    Args:
+        choices: The values. They may be any objects, and each trial gets its own copy.
+        default: A value that is known to be good. It is tried first, and `auto` expects good values near it.
+
+    Raises:
+        UsageError: If the list is empty, repeats a value or holds a parameter.
+
+    Example:
+        >>> import hpo
+        >>> hpo.Space(optimizer=hpo.Categorical(["adam", "sgd"])).decode([0.0])
+        {'optimizer': 'adam'}
+    """
 
 
 @dataclass(frozen=True)
 class Simplex(_BaseParameter):
-    """A tuple of `weights` non-negative numbers that sum to 1, encoded by stick-breaking."""
+    """A tuple of non-negative numbers that sum to 1, such as the weights of a mixture.
+
+    It is encoded by stick-breaking, so uniform coordinates give a uniform point of the simplex.
+
+    Args:
+        weights: How many numbers the tuple has.
+        default: A value that is known to be good. It is tried first, and `auto` expects good values near it.
+
+    Example:
+        >>> import hpo
+        >>> hpo.Space(mix=hpo.Simplex(3)).decode([0.75, 0.5])
+        {'mix': (0.5, 0.25, 0.25)}
+    """
 
     weights: int
 
@@ -302,7 +398,8 @@ class Simplex(_BaseParameter):
 
     def decode(self, u: Sequence[float]) -> tuple[float, ...]:
         # With k weights still to follow, a uniform simplex gives this one a Beta(1, k) share of the rest.
-        rest, weights = 1.0, []
+        rest = 1.0
+        weights = []
         for index, coordinate in enumerate(u):
             weights.append(rest * (1 - (1 - coordinate) ** (1 / (self.dimensions - index))))
             rest -= weights[-1]
@@ -328,7 +425,7 @@ Parameter = Float | Int | Choice | Simplex
 
 
 def values_of(parameter: Parameter) -> list[Any]:
-    """Every value of a parameter whose `size` is finite, in order."""
+    """Return every value of a parameter whose `size` is finite, in order."""
     if isinstance(parameter, Simplex):
         return [parameter.decode([])]
     return [parameter.value_at(index) for index in range(int(parameter.size))]

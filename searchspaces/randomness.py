@@ -75,7 +75,8 @@ def restore_globals(state: State) -> None:
 @contextmanager
 def preserved_globals() -> Iterator[None]:
     """Give the caller's random state back afterwards."""
-    state, token = global_state(), _torch_seed.set(None)
+    state = global_state()
+    token = _torch_seed.set(None)
     try:
         yield
     finally:

@@ -11,17 +11,17 @@ from searchspaces.parameters import Parameter
 
 @dataclass(frozen=True)
 class Match:
-    """Holds where each named parameter is active and has one of the listed values, which are packed."""
+    """A condition: each named parameter is active and has one of the listed values, which are in packed form."""
 
     values: Mapping[str, list[Any]]
 
     @classmethod
-    def of(cls, wanted: Mapping[str, Any], parameters: Mapping[str, Parameter], what: str) -> "Match":
-        """From a value, or a list or range of values, for each name."""
+    def from_values(cls, wanted: Mapping[str, Any], parameters: Mapping[str, Parameter], kind: str) -> "Match":
+        """`wanted` has a value, or a list or range of values, for each name. An error calls a name a `kind`."""
         values = {}
         for name, given in wanted.items():
             if name not in parameters:
-                raise unknown(what, name, parameters)
+                raise unknown(kind, name, parameters)
             if not (parameter := parameters[name]).size < math.inf:
                 raise UsageError(f"{name} is continuous, so it cannot be matched by value. Use forbid(function).")
             try:
@@ -36,4 +36,4 @@ class Match:
         return all(name in config and parameters[name].pack(config[name]) in self.values[name] for name in self.values)
 
 
-Ban = Match | Callable[[dict[str, Any]], bool]
+Exclusion = Match | Callable[[dict[str, Any]], bool]

@@ -1,7 +1,7 @@
 """A search space: named parameters with one encoding in the unit cube."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import fields
 from functools import cached_property
 from itertools import product
@@ -13,40 +13,55 @@ from numpy.typing import ArrayLike
 from searchspaces.errors import UsageError
 from searchspaces.parameters import Categorical, Choice, Conditional, Float, Int, Ordinal, Parameter, Simplex, values_of
 from searchspaces.randomness import derive_seed
-from searchspaces.rules import Ban, Match
+from searchspaces.rules import Exclusion, Match
 
 Config = dict[str, Any]
 Key = tuple[Any, ...]
 
-MAX_COUNTED, MAX_REDRAWS = 50_000, 20_000
+MAX_COUNTED = 50_000
+"""The most combinations that are listed to find the exact size of a constrained space."""
+MAX_REDRAWS = 20_000
+_NARROW_REDRAWS = 50
+"""A forbidden configuration has only the parameters at fault drawn again this many times, and then all of them."""
 
 _FORBIDDEN = "<forbidden>"
 _KINDS = {kind.__name__: kind for kind in (Float, Int, Ordinal, Categorical, Simplex)}
 
 
 class Space(Mapping[str, Parameter]):
-    """A mapping of names to parameters.
+    """A search space: a mapping of names to parameters.
 
-    `dimensions` is the length of a point, and `slices` says which coordinates belong to which parameter.
-    A parameter that is inactive (see `Float.when`) is absent from a configuration.
+    Args:
+        parameters: A mapping of names to parameters, or another space to extend.
+        **named: Further parameters. They replace any of the same name in `parameters`.
 
-    >>> Space(layers=Int(1, 4), act=Categorical(["relu", "tanh"])).decode([0.3, 1.0])
-    {'layers': 2, 'act': 'tanh'}
+    Attributes:
+        dimensions: The length of a point of the unit cube that stands for a configuration.
+        slices: The coordinates of each parameter in such a point.
+
+    Raises:
+        UsageError: If there is no parameter, or a value is not a parameter.
+
+    Example:
+        >>> import hpo
+        >>> space = hpo.Space(layers=hpo.Int(1, 4), act=hpo.Categorical(["relu", "tanh"]))
+        >>> space.decode([0.3, 1.0])
+        {'layers': 2, 'act': 'tanh'}
     """
 
     def __init__(self, parameters: Mapping[str, Any] | None = None, /, **named: Parameter | Conditional) -> None:
-        inherited = parameters if isinstance(parameters, Space) else None
         self._parameters: dict[str, Parameter] = {}
-        self._conditions: dict[str, Match] = (
-            {n: c for n, c in inherited._conditions.items() if n not in named} if inherited else {}
-        )
-        self._bans: list[Ban] = list(inherited._bans) if inherited else []
+        self._conditions: dict[str, Match] = {}
+        self._bans: list[Exclusion] = []
+        if isinstance(parameters, Space):
+            self._conditions = {name: match for name, match in parameters._conditions.items() if name not in named}
+            self._bans = list(parameters._bans)
         for name, given in {**(parameters or {}), **named}.items():
             if isinstance(given, Conditional):
-                self._conditions[name] = Match.of(
-                    given.values, self._parameters, f"earlier parameter in {name}'s condition:"
-                )
-            self._parameters[name] = given.parameter if isinstance(given, Conditional) else given
+                kind = f"earlier parameter in {name}'s condition:"
+                self._conditions[name] = Match.from_values(given.values, self._parameters, kind)
+                given = given.parameter
+            self._parameters[name] = given
         if not self._parameters:
             raise UsageError("A space needs at least one parameter, such as Space(x=Float(0, 1)).")
         self.slices: dict[str, slice] = {}
@@ -59,9 +74,26 @@ class Space(Mapping[str, Parameter]):
             self.dimensions += parameter.dimensions
 
     def forbid(self, test: Callable[[Config], bool] | None = None, /, **values: Any) -> "Space":
-        """This space without a combination of values (each one value or a list), or wherever `test(config)` holds."""
+        """Exclude some configurations. No strategy will propose them.
+
+        Args:
+            test: A function of a configuration that returns True if it is forbidden.
+            **values: In place of `test`, a combination to forbid: a value or a list of values for each name.
+
+        Returns:
+            A new space. This one is unchanged.
+
+        Raises:
+            UsageError: If no configuration is left.
+
+        Example:
+            >>> import hpo
+            >>> space = hpo.Space(low=hpo.Int(1, 3), high=hpo.Int(1, 3))
+            >>> space.forbid(low=1, high=[2, 3]).size, space.forbid(lambda config: config["low"] > config["high"]).size
+            (7, 6)
+        """
         narrowed = Space(self)
-        narrowed._bans.append(test or Match.of(values, self._parameters, "parameter"))
+        narrowed._bans.append(test or Match.from_values(values, self._parameters, "parameter"))
         narrowed.sample(np.random.default_rng(0))  # raises if nothing is left
         return narrowed
 
@@ -87,7 +119,7 @@ class Space(Mapping[str, Parameter]):
         if not self.constrained or bound > MAX_COUNTED:
             return bound
         configs = (self.active(dict(zip(self, row, strict=True))) for row in product(*map(values_of, self.values())))
-        return len({self.key(config) for config in configs if not self._broken(config)})
+        return len({self.key(config) for config in configs if not self._excluded_by(config)})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Space) and self._definition() == other._definition()
@@ -108,57 +140,104 @@ class Space(Mapping[str, Parameter]):
         return f"Space({', '.join(f'{name}={parameter}' for name, parameter in self.items())})"
 
     def decode(self, point: ArrayLike) -> Config:
-        """The configuration at a point of the unit cube. Coordinates outside it are clipped."""
+        """Convert a point of the unit cube to a configuration.
+
+        Args:
+            point: `dimensions` numbers. Those outside 0 to 1 are clipped.
+
+        Returns:
+            The configuration. A point in a forbidden region gives an allowed configuration, always the same one.
+
+        Example:
+            >>> import hpo
+            >>> hpo.Space(x=hpo.Float(0, 10)).decode([0.25])
+            {'x': 2.5}
+        """
         array = np.asarray(point, dtype=float)
         if array.shape != (self.dimensions,) or any(map(math.isnan, values := array.tolist())):
             raise UsageError(f"A point of this space is {self.dimensions} numbers from 0 to 1, not {point!r}.")
         u = [0.0 if x < 0 else 1.0 if x > 1 else x for x in values]
-        return self.settle({name: p.decode(u[self.slices[name]]) for name, p in self._parameters.items()}, u)
+        return self.repair({name: p.decode(u[self.slices[name]]) for name, p in self._parameters.items()}, u)
 
     def active(self, values: Mapping[str, Any]) -> Config:
-        """`values` without the parameters whose conditions do not hold."""
+        """Return `values` without the parameters whose conditions do not hold."""
         config = dict(values)
         for name, condition in self._conditions.items():
             if not condition.holds(config, self._parameters):
                 config.pop(name, None)
         return config
 
-    def settle(self, values: Config, point: Sequence[float] = ()) -> Config:
-        """The configuration that a value for every parameter stands for.
+    def repair(self, values: Config, point: Sequence[float] = ()) -> Config:
+        """Turn a value for every parameter into a valid configuration.
 
-        Inactive parameters go. If what is left is forbidden, the parameters at fault are drawn again, as a function
-        of `values` and their `point`. So every point is usable, and a strategy need not know the rules.
+        Inactive parameters are removed. If the rest is forbidden, the parameters at fault are drawn again, with a seed
+        made from `values` and their `point`. So every point is usable, and a strategy need not know the rules.
         """
         if not self.constrained:
             return values
-        config, rng, at_fault = self.active(values), None, set[str]()
+        config = self.active(values)
+        rng = None
+        at_fault: set[str] = set()
         for attempt in range(MAX_REDRAWS):
-            if not (ban := self._broken(config)):
+            if not (ban := self._excluded_by(config)):
                 return config
             rng = rng or np.random.default_rng(derive_seed(plain(values), point))
-            at_fault.update(ban.values if isinstance(ban, Match) and attempt < 50 else self)
-            redrawn = [(n, p) for n, p in self.items() if n in at_fault or n not in values]
-            config = self.active(values | {name: p.decode(rng.random(p.dimensions).tolist()) for name, p in redrawn})
+            at_fault.update(ban.values if isinstance(ban, Match) and attempt < _NARROW_REDRAWS else self)
+            redrawn = {
+                name: parameter.decode(rng.random(parameter.dimensions).tolist())
+                for name, parameter in self.items()
+                if name in at_fault or name not in values
+            }
+            config = self.active(values | redrawn)
         raise UsageError(f"All of {MAX_REDRAWS:,} random configurations were forbidden. Narrow the ranges instead.")
 
-    def _broken(self, config: Config) -> Ban | None:
-        return next(
-            (b for b in self._bans if (b.holds(config, self._parameters) if isinstance(b, Match) else b(config))), None
-        )
+    def _excluded_by(self, config: Config) -> Exclusion | None:
+        for ban in self._bans:
+            if ban.holds(config, self._parameters) if isinstance(ban, Match) else ban(config):
+                return ban
+        return None
 
     def encode(self, config: Mapping[str, Any]) -> np.ndarray:
-        """The point that decodes to `config`: the middle of a discrete value's interval, and 0.5 if inactive."""
+        """Convert a configuration to a point of the unit cube.
+
+        Args:
+            config: A configuration of this space.
+
+        Returns:
+            A point that decodes to `config`. A discrete value is at the middle of its interval, and an inactive
+            parameter is at 0.5.
+
+        Example:
+            >>> import hpo
+            >>> hpo.Space(x=hpo.Float(0, 10), n=hpo.Int(1, 2)).encode({"x": 2.5, "n": 2}).tolist()
+            [0.25, 0.75]
+        """
         point = []
-        for name, p in self._parameters.items():
-            point += [0.5] * p.dimensions if name in self._conditions and name not in config else p.encode(config[name])
+        for name, parameter in self._parameters.items():
+            if name in self._conditions and name not in config:
+                point += [0.5] * parameter.dimensions
+            else:
+                point += parameter.encode(config[name])
         return np.array(point, dtype=float)
 
     def sample(self, rng: np.random.Generator) -> Config:
-        """A uniformly drawn configuration."""
+        """Draw a configuration at random.
+
+        Args:
+            rng: The generator to draw from.
+
+        Returns:
+            The configuration at a uniformly drawn point of the unit cube.
+
+        Example:
+            >>> import hpo, numpy
+            >>> hpo.Space(n=hpo.Int(1, 6)).sample(numpy.random.default_rng(0))
+            {'n': 4}
+        """
         return self.decode(rng.random(self.dimensions))
 
     def key(self, config: Mapping[str, Any]) -> Key:
-        """A configuration's identity, as plain numbers. Raises if it is not in this space."""
+        """Return a tuple of numbers that identifies `config`. Raise `UsageError` if it is not in this space."""
         if type(config) is not dict and not isinstance(config, Mapping):  # the second test is slow
             raise UsageError(f"A configuration is a dict with the keys {list(self)}, not {config!r}.")
         key: list[Any] = []
@@ -167,19 +246,18 @@ class Space(Mapping[str, Parameter]):
                 key.append(parameter.pack(config[name]) if name in config else None)
             except (TypeError, ValueError):
                 raise UsageError(f"{name}={config[name]!r} is not in {parameter}.") from None
-        wanted = self._parameters.keys()
+        wanted: Set[str] = self._parameters.keys()
         if self._conditions:
-            wanted = wanted - {n for n, c in self._conditions.items() if not c.holds(config, self._parameters)}  # type: ignore[assignment]
+            wanted -= {name for name, match in self._conditions.items() if not match.holds(config, self._parameters)}
         if config.keys() != wanted:
-            raise UsageError(
-                f"A configuration is a dict with the keys {[n for n in self if n in wanted]}, not {config!r}."
-            )
-        if self._bans and self._broken(dict(config)):
+            names = [name for name in self if name in wanted]
+            raise UsageError(f"A configuration is a dict with the keys {names}, not {config!r}.")
+        if self._bans and self._excluded_by(dict(config)):
             raise UsageError(f"{config} is forbidden.")
         return tuple(key)
 
     def config(self, key: Sequence[Any]) -> Config:
-        """The configuration with this key, as plain Python values."""
+        """Return the configuration that has this key."""
         config = dict(zip(self._parameters, key, strict=True))
         if None in key:
             config = {name: packed for name, packed in config.items() if packed is not None}
@@ -194,7 +272,7 @@ class Space(Mapping[str, Parameter]):
         return [(name, p) for name, p in self._parameters.items() if isinstance(p, Choice | Simplex)]
 
     def describe(self) -> dict[str, Any]:
-        """This space as JSON values. A choice that is not a plain value, or a function, is given by its name."""
+        """Return this space as JSON values. A function, or a choice that is an object, is given by its name."""
         description: dict[str, Any] = {name: describe_parameter(parameter) for name, parameter in self.items()}
         for name, condition in self._conditions.items():
             description[name]["when"] = condition.values
@@ -204,7 +282,7 @@ class Space(Mapping[str, Parameter]):
 
     @classmethod
     def from_description(cls, description: Mapping[str, Any]) -> "Space":
-        """The space that `describe` gave, with names in place of objects, and without its functions."""
+        """Rebuild a space from `describe`. Objects are replaced by names, and functions are left out."""
         entries = {name: entry for name, entry in description.items() if name != _FORBIDDEN}
         space = cls({name: rebuild_parameter(**entry) for name, entry in entries.items()})
         space._conditions = {name: Match(entry["when"]) for name, entry in entries.items() if "when" in entry}
@@ -221,7 +299,7 @@ def _check_default(name: str, parameter: Parameter) -> None:
 
 
 def describe_parameter(parameter: Parameter) -> dict[str, Any]:
-    """A parameter as JSON values. A step is given only where one was set. A default is no part of the range."""
+    """Return a parameter as JSON values. A step is included only if one was set, and a default never."""
     described = {"kind": type(parameter).__name__}
     for field in fields(parameter):
         value = getattr(parameter, field.name)
@@ -231,7 +309,7 @@ def describe_parameter(parameter: Parameter) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """`value` as JSON values, with a name standing in for any other object."""
+    """Convert `value` to JSON values. Any other object is replaced by its name."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if value is None or isinstance(value, bool | int | float | str):
@@ -245,7 +323,7 @@ def plain(value: Any) -> Any:
 
 
 def rebuild_parameter(kind: str, when: object = None, **arguments: Any) -> Parameter:
-    """The parameter that `describe_parameter` gave, with names in place of objects."""
+    """Rebuild a parameter from `describe_parameter`. Objects are replaced by names."""
     if issubclass(_KINDS[kind], Choice):
         choices = [tuple(choice) if isinstance(choice, list) else choice for choice in arguments["choices"]]
         if len(set(map(repr, choices))) < len(choices):  # two lambdas, say

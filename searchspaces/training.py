@@ -15,7 +15,7 @@ import numpy as np
 
 from searchspaces.errors import UsageError, unknown
 from searchspaces.goals import STEP_COST
-from searchspaces.journal import Step, append_step, read_steps, steps_skipped
+from searchspaces.journal import Step, append_step, count_skipped_steps, read_steps
 from searchspaces.loops import Loop, RunningTrial, Stopped
 from searchspaces.objective import Objective
 from searchspaces.randomness import derive_seed, seed_globals
@@ -25,12 +25,12 @@ _IMMUTABLE = frozenset({int, float, str, bool, type(None)})
 
 
 def trial_seed(run_seed: int, key: Key) -> int:
-    """It depends on the run and the configuration alone."""
+    """Return a trial's seed, which depends only on the run's seed and the configuration."""
     return derive_seed("trial", run_seed, key)
 
 
-def own_copy(config: Config) -> Config:
-    """A configuration whose objects, such as an estimator that is a choice, are shared with no other trial."""
+def copy_config(config: Config) -> Config:
+    """Copy the objects in a configuration, such as an estimator that is a choice, so that no trials share one."""
     if _IMMUTABLE.issuperset(map(type, config.values())):
         return config
     copied = dict(config)
@@ -48,7 +48,7 @@ class Training:
         self.key = key
         self.trial = trial
         self.trainer = trainer
-        self.steps_recalled = 0
+        self.steps_skipped = 0
         """The steps that a restarted loop did not train, because it went on from its own checkpoint."""
 
     def step(self) -> Step | None:
@@ -81,7 +81,8 @@ class LoopTraining(Training):
         if not self._queued:
             report = self.trainer.advance()
             if report is not None:
-                self._queue(read_step(self.objective, self.key, report[0]), report[1])
+                score, number = report
+                self._queue(read_step(self.objective, self.key, score), number)
             elif not self._steps:  # all of it was trained before a kill, or it has only its returned score
                 self._queued.extend(self._earlier() or [read_step(self.objective, self.key, self.trainer.returned)])
                 self._steps = len(self._queued)
@@ -93,9 +94,9 @@ class LoopTraining(Training):
     def _queue(self, step: Step, number: int | None) -> None:
         """Queue a reported step, after the earlier ones that a restarted loop has skipped."""
         if not self._steps and (earlier := self._earlier()):
-            skipped = steps_skipped(earlier, step.score, self.trial.folder) if number is None else number - 1
+            skipped = count_skipped_steps(earlier, step.score, self.trial.folder) if number is None else number - 1
             self._queued.extend(earlier[:skipped] + [step] * (skipped - len(earlier)))
-            self._steps = self.steps_recalled = skipped
+            self._steps = self.steps_skipped = skipped
         self._queued.append(step)
         self._steps += 1
         if number not in (None, self._steps):
@@ -137,14 +138,14 @@ class Trainings:
 
     def start(self, key: Key, trial: RunningTrial) -> Training:
         objective = self.objective
-        config = own_copy(objective.space.config(key))
+        config = copy_config(objective.space.config(key))
         seed_globals(trial.seed)
         if objective.is_loop:
             return LoopTraining(objective, key, trial, Loop(objective.source, config, trial))
         return Training(objective, key, trial, objective.start(config, trial.seed))
 
     def run(self, key: Key, run_seed: int) -> Iterator[Step]:
-        """The steps of a whole training. It ends early, without that step, at a score that is not finite."""
+        """Yield the steps of a whole training. A score that is not finite ends it, and is not yielded."""
         self.prepare(run_seed)
         with ExitStack() as stack, suppress(Stopped):
             folder: Callable[[], Path] = cache(lambda: Path(stack.enter_context(TemporaryDirectory())))
@@ -182,24 +183,24 @@ def read_step(objective: Objective, key: Key, returned: Any, metrics: Any = None
             "It must return a number, or a mapping of names to numbers. For several numbers, give goals."
         )
     numbers = {str(name): number for name, value in metrics.items() if (number := real_number(value)) is not None}
-    own = metric or "value"
-    if metric in numbers and abs(numbers[own] - score) > 1e-6 * abs(score):
+    score_name = metric or "value"
+    if metric in numbers and abs(numbers[score_name] - score) > 1e-6 * abs(score):
         raise UsageError(
-            f"The score of {objective.name} is taken to be {metric!r}, which is {numbers[own]}, but step() "
+            f"The score of {objective.name} is taken to be {metric!r}, which is {numbers[score_name]}, but step() "
             f"returned {score}. Return that metric, or give the score a name of its own with metric=."
         )
     for name in objective.goals.needs:
-        if name not in numbers and name not in (STEP_COST, own):
-            raise unknown(f"metric of {objective.name}:", name, {*numbers, STEP_COST, own})
+        if name not in numbers and name not in (STEP_COST, score_name):
+            raise unknown(f"metric of {objective.name}:", name, {*numbers, STEP_COST, score_name})
         if name not in numbers:
-            numbers[name] = score if name == own else objective.cost(objective.space.config(key))
+            numbers[name] = score if name == score_name else objective.cost(objective.space.config(key))
         if not math.isfinite(numbers[name]):
             score = numbers[name]
     return Step(score, numbers)
 
 
 def real_number(value: Any) -> float | None:
-    """`value` as a float, if it is a real number, or an array or tensor that holds one. A masked value is NaN."""
+    """Return a real number, or an array or tensor that holds one, as a float, and else None. Masked is NaN."""
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind not in "biufO":
             return None

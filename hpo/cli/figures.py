@@ -20,8 +20,9 @@ def main(argv: list[str]) -> None:
     folder = (arguments.out or arguments.folder / "figures").expanduser()
     if folder.is_file():
         raise UsageError(f"--out {folder} is a file. Give a folder.")
-    count = 0
-    for count, path in enumerate(save_all(study, folder, arguments.format), 1):  # noqa: B007
+    saved = False
+    for path in save_all(study, folder, arguments.format):
         print(path, flush=True)
-    if not count:
+        saved = True
+    if not saved:
         raise UsageError(f"The study in {arguments.folder} has nothing to draw: no trial has a score.")

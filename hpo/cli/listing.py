@@ -26,10 +26,12 @@ _TITLES: dict[plugins.Kind, str] = {
 
 
 def show(arguments: Namespace) -> None:
-    path, cached = cache_folder() / "listing.json", {}
+    path = cache_folder() / "listing.json"
+    cached = {}
     with contextlib.suppress(OSError, ValueError):
         cached = json.loads(path.read_bytes())
-    current, built_in = {}, json.loads(BUILT_IN.read_bytes())
+    built_in = json.loads(BUILT_IN.read_bytes())
+    current = {}
     for kind, title in _TITLES.items():
         print(title)
         for name in plugins.registered(kind):
@@ -77,7 +79,8 @@ def _default_text(default: Any) -> str:
 
 
 def _print(name: str, summary: str, options: str) -> None:
-    width, indent = min(shutil.get_terminal_size((120, 24)).columns, 120), " " * 15
+    width = min(shutil.get_terminal_size((120, 24)).columns, 120)
+    indent = " " * 15
     print(textwrap.fill(summary or ".", width, initial_indent=f"  {name:12} ", subsequent_indent=indent))
     if options:
         print(textwrap.fill(f"[{options}]", width, initial_indent=indent, subsequent_indent=indent + " "))

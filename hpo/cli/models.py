@@ -20,7 +20,7 @@ def predict(argv: list[str]) -> None:
     parser.add_argument("--explain", action="store_true", help="add each row's decision path, or what each column adds")
     parser.add_argument("--encoding", metavar="NAME", help="the text encoding of FILE, such as cp1251")
     arguments = parser.parse_args(argv)
-    file, remarks, rows = arguments.file, Counter[str](), 0
+    file = arguments.file
     if not file.is_file() and not file.is_dir():
         raise UsageError(f"There is no file or folder {file}.")
     if arguments.out.suffix.lower() in _OTHER_FORMATS:
@@ -28,11 +28,13 @@ def predict(argv: list[str]) -> None:
     folder = model_folder(arguments.folder)
     out = _destination(arguments.out, file, folder, *_own_files(arguments.folder))
     reading = {"encoding": arguments.encoding} if arguments.encoding else {}  # a plugin's model need not take it
+    remarks: Counter[str] = Counter()
     tables = load_model(folder).tables(file, arguments.explain, remarks, **reading)
     import polars as pl
 
     from hpo.results.tables import cell
 
+    rows = 0
     with replacing(out) as draft, draft.open("wb") as sink:
         for number, table in enumerate(tables):
             texts = [column for column in table if column.dtype == pl.String]
@@ -41,7 +43,7 @@ def predict(argv: list[str]) -> None:
             rows += table.height
     print(f"Wrote {rows:,} rows to {arguments.out}, with the model in {folder}.")
     if counted := [f"{count:,} {kind}" for kind, count in (+remarks).most_common()]:
-        more = f", and {len(counted) - _MOST_REMARKS} more like these" * (len(counted) > _MOST_REMARKS)
+        more = f", and {len(counted) - _MOST_REMARKS} more like these" if len(counted) > _MOST_REMARKS else ""
         line = f"hpo: note: {', '.join(counted[:_MOST_REMARKS])}{more}."
         print("".join(filter(str.isprintable, line)), file=sys.stderr)
 
@@ -50,7 +52,8 @@ def onnx(argv: list[str]) -> None:
     """Export a study's best model to ONNX."""
     arguments = _parser("onnx", onnx.__doc__, "the ONNX file to write").parse_args(argv)
     folder = model_folder(arguments.folder)
-    out, model = _destination(arguments.out, folder, *_own_files(arguments.folder)), load_model(folder)
+    out = _destination(arguments.out, folder, *_own_files(arguments.folder))
+    model = load_model(folder)
     with replacing(out) as draft:
         model.to_onnx(draft)
     print(f"Wrote {arguments.out}, from the model in {folder}.")
@@ -74,7 +77,7 @@ def _own_files(study: Path) -> list[Path]:
 
 
 def _destination(out: Path, *sources: Path) -> Path:
-    """`out`, unless writing there would destroy one of the `sources`, or a file in one."""
+    """Return `out` as a full path. Refuse one that is among the `sources`, or is a file in one of them."""
     if out.exists():
         if not out.is_file():
             raise UsageError(f"--out {out} is not a plain file. Give a file's name.")

@@ -1,4 +1,4 @@
-"""A study as a TOML file, whose keys are the command line's flags, and a space as one."""
+"""Reading a study from a TOML file, whose keys are the command line's flags, and reading a space from one."""
 
 import tomllib
 from argparse import Namespace
@@ -23,7 +23,7 @@ _KEYS: dict[str, tuple[type, ...]] = {name: setting.kinds for name, setting in _
 }
 _ALIASES = {setting.flag: name for name, setting in _SETTINGS.items() if setting.flag}
 _ALIASES |= {"objective": "objectives", "strategy": "strategies", "options": "set"}
-_WORDS = {
+_TYPE_NAMES = {
     list: "a list of names",
     str: "text in quotes",
     int: "a whole number",
@@ -43,7 +43,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def read_space(path: Path) -> Space:
-    """A key for each parameter, at the top of the file or in its table `space`."""
+    """Read a space that has a key for each parameter, at the top of the file or in its table `space`."""
     document = _read(path)
     inner = next((value for key, value in document.items() if key.lower() == "space"), None)
     wrapped = isinstance(inner, dict) and not inner.keys() <= set(_PARAMETER_KEYS)
@@ -62,7 +62,8 @@ def _parameter(entry: Any) -> Any:
     arguments = {key.lower(): value for key, value in entry.items()}
     for key in arguments.keys() - _PARAMETER_KEYS:
         raise unknown("key", key, _PARAMETER_KEYS)
-    condition, kind = arguments.pop("when", None), str(arguments.pop("type", None) or _implied_type(arguments)).lower()
+    condition = arguments.pop("when", None)
+    kind = str(arguments.pop("type", None) or _implied_type(arguments)).lower()
     if kind not in _PARAMETERS:
         raise unknown("type", kind, _PARAMETERS)
     if not isinstance(arguments.get("log", False), bool) or not isinstance(condition, dict | None):
@@ -88,8 +89,8 @@ def _implied_type(arguments: dict[str, Any]) -> str:
     return "int"
 
 
-def fill_from_file(arguments: Namespace, path: Path) -> None:
-    """Give `arguments` the file's settings, wherever the command line has none of its own."""
+def _read_settings(path: Path, arguments: Namespace) -> dict[str, Any]:
+    """Read and validate a study file. Only the flags that `arguments` has are allowed as keys."""
     settings: dict[str, Any] = {}
     for written, value in _read(path).items():
         key = written.lower().replace("-", "_")
@@ -100,9 +101,15 @@ def fill_from_file(arguments: Namespace, path: Path) -> None:
             raise UsageError(f"{path} gives {key!r} twice.")
         names = value if isinstance(value, list) and key != "start" else []
         if type(value) not in _KEYS[key] or not all(isinstance(name, str) for name in names):
-            wanted = " or ".join(_WORDS[kind] for kind in _KEYS[key] if kind is not int or float not in _KEYS[key])
+            wanted = " or ".join(_TYPE_NAMES[kind] for kind in _KEYS[key] if kind is not int or float not in _KEYS[key])
             raise UsageError(f"In {path}, {written!r} must be {wanted}, not {value!r}.")
         settings[key] = [value] if list in _KEYS[key] and not isinstance(value, list) else value
+    return settings
+
+
+def fill_from_file(arguments: Namespace, path: Path) -> None:
+    """Give `arguments` the file's settings, wherever the command line has none of its own."""
+    settings = _read_settings(path, arguments)
     if not (settings.get("objectives") or settings.get("command") or arguments.command):
         raise UsageError(f"{path} needs the key 'objectives', such as: objectives = [\"branin\"]; or a 'command'.")
 
@@ -116,8 +123,12 @@ def fill_from_file(arguments: Namespace, path: Path) -> None:
     if isinstance(settings.get("space"), dict):
         settings["space"] = path.name
     arguments.objectives = settings.pop("objectives", [])
-    options = settings.pop("set", {}) | ({"data": settings.pop("data")} if "data" in settings else {})
-    overridden = {text.partition("=")[0].strip() for text in arguments.set} | ({"data"} if arguments.data else set())
+    options = settings.pop("set", {})
+    if "data" in settings:
+        options["data"] = settings.pop("data")
+    overridden = {text.partition("=")[0].strip() for text in arguments.set}
+    if arguments.data:
+        overridden.add("data")
     for name, value in options.items():
         if name not in overridden:
             arguments.set.append(f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}")

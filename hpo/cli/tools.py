@@ -1,5 +1,6 @@
 """`hpo report`, `hpo export` and `hpo check`."""
 
+import textwrap
 from argparse import Namespace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from hpo.results.study import Study, load_study
 from searchspaces.errors import UsageError
 
 
-def _stored(folder: str) -> Study:
+def _load_with_results(folder: str) -> Study:
     study = load_study(folder)
     if not study.runs:
         raise UsageError(f"The study in {folder} has no results yet. Try again once a trial has finished.")
@@ -18,7 +19,8 @@ def report(arguments: Namespace) -> None:
     from hpo.cli import display
     from hpo.report.publish import publish
 
-    study, folder = _stored(arguments.folder), Path(arguments.out or arguments.folder).expanduser()
+    study = _load_with_results(arguments.folder)
+    folder = Path(arguments.out or arguments.folder).expanduser()
     if folder.resolve() != Path(arguments.folder).expanduser().resolve() and (folder / "study.db").exists():
         raise UsageError(f"{folder} holds another study. Choose another folder.")
     publish(study, folder)
@@ -31,7 +33,7 @@ def export(arguments: Namespace) -> None:
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     path = Path(arguments.out or Path(arguments.folder, "optuna.db")).expanduser()
-    _stored(arguments.folder).to_optuna(path)
+    _load_with_results(arguments.folder).to_optuna(path)
     print(f"Wrote {path}. Open it with: optuna-dashboard sqlite:///{path}")
 
 
@@ -40,9 +42,11 @@ def check(arguments: Namespace) -> int:
 
     findings = check_strategy(arguments.strategy)
     for name, problem in findings.items():
-        print(
-            f"{'FAIL' if problem else 'ok  '} {name}" + (f"\n     {problem}".replace("\n", "\n  ") if problem else "")
-        )
+        if problem:
+            print(f"FAIL {name}\n{textwrap.indent(problem, ' ' * 5)}")
+        else:
+            print(f"ok   {name}")
     failed = sum(map(bool, findings.values()))
-    print(f"{arguments.strategy} " + (f"failed {failed} of" if failed else "passed all") + f" {len(findings)} checks.")
+    verdict = f"failed {failed} of" if failed else "passed all"
+    print(f"{arguments.strategy} {verdict} {len(findings)} checks.")
     return int(failed > 0)

@@ -13,7 +13,7 @@ from distributed import Client, KilledWorker, SchedulerPlugin
 
 from hpo.executors.cluster_worker import StudyPlugin, run_job
 from hpo.executors.jobs import Job, Outcome, TrialId
-from hpo.executors.processes import brief_for_workers
+from hpo.executors.processes import pack_worker_setup
 from hpo.loading.code import own_modules
 from searchspaces.errors import Interruption, UsageError
 from searchspaces.objective import Objective
@@ -32,7 +32,8 @@ class _Cleanup(SchedulerPlugin):
     """Removes a study from the workers when its client goes, even by SIGKILL."""
 
     def __init__(self, study: str, client: str) -> None:
-        self._study, self._client = study, client
+        self._study = study
+        self._client = client
 
     def remove_client(self, scheduler: Any, client: str) -> None:
         if client == self._client:
@@ -46,13 +47,13 @@ class Cluster:
     def __init__(
         self, cluster: str | Client, objectives: Sequence[Objective], threads: int, gpus: float | None
     ) -> None:
-        plugin = StudyPlugin(brief_for_workers(objectives, threads, same_machine=False), own_modules(), threads, gpus)
+        plugin = StudyPlugin(pack_worker_setup(objectives, threads, same_machine=False), own_modules(), threads, gpus)
         self._study = f"hpo-{uuid.uuid4().hex}"
         self._threads: dict[str, int] | None = None
         self._stale_at = 0.0
-        self._has_neighbours = False
+        self._workers_are_shared = False
         self._running: dict[Any, _Task] = {}
-        self._homes: dict[TrialId, str] = {}
+        self._worker_of_trial: dict[TrialId, str] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._suspects: list[_Task] = []
         self._trying_alone = False
@@ -71,15 +72,16 @@ class Cluster:
                 raise UsageError(f"Install hpo-arena on the Dask scheduler and its workers: {error}.") from error
             self._closing = stack.pop_all()
 
-    def _look_at_workers(self) -> dict[str, int]:
+    def _refresh_workers(self) -> dict[str, int]:
         """The threads of each worker, at most a second old."""
         if monotonic() > self._stale_at:
             with suppress(OSError):  # the jobs under way report a lost scheduler
                 threads = self._client.nthreads()
                 if not threads and self._threads != {}:
                     warnings.warn("The Dask cluster has no workers. Waiting for one to join.", stacklevel=1)
-                self._threads, self._stale_at = threads, monotonic() + 1
-                self._has_neighbours |= any(count > 1 for count in threads.values())
+                self._threads = threads
+                self._stale_at = monotonic() + 1
+                self._workers_are_shared |= any(count > 1 for count in threads.values())
                 for future, task in list(self._running.items()):
                     if task.worker and task.worker not in threads:  # its trial is trained again elsewhere
                         del self._running[future]
@@ -89,23 +91,23 @@ class Cluster:
 
     @property
     def workers(self) -> int:
-        return max(1, sum(self._look_at_workers().values()))
+        return max(1, sum(self._refresh_workers().values()))
 
     @property
     def capacity(self) -> int:
         return 0 if self._suspects or self._trying_alone else 2 * self.workers + BACKLOG
 
     def submit(self, ticket: Any, job: Job) -> None:
-        home = self._homes.pop(job.trial_id, None)
+        address = self._worker_of_trial.pop(job.trial_id, None)
         job.run_folder.mkdir(parents=True, exist_ok=True)  # a worker that sees it shares our disk
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # a checkpoint
-            future = self._client.submit(run_job, self._study, job, pure=False, workers=home, priority=bool(home))
-        self._running[future] = _Task(ticket, job, home)
+            future = self._client.submit(run_job, self._study, job, pure=False, workers=address, priority=bool(address))
+        self._running[future] = _Task(ticket, job, address)
         future.add_done_callback(self._done.put)
 
     def collect(self) -> list[tuple[Any, Outcome]]:
-        self._look_at_workers()
+        self._refresh_workers()
         if not self._running:
             self._trying_alone = True
             suspect = self._suspects.pop()
@@ -116,12 +118,13 @@ class Cluster:
             return []
         if (task := self._running.pop(future, None)) is None:
             return []
-        alone, self._trying_alone = self._trying_alone, False
+        alone = self._trying_alone
+        self._trying_alone = False
         try:
             address, outcome = future.result()
         except KilledWorker:
-            # Dask has retried it already, but it blames a killer's neighbours too: those get a try alone.
-            if alone or not self._has_neighbours:
+            # Dask blames every task on a worker that died. So one that may have shared its worker is tried alone.
+            if alone or not self._workers_are_shared:
                 return [(task.ticket, Outcome(end="crashed", reason="The trial killed each Dask worker that ran it."))]
             self._suspects.append(task)
             return []
@@ -131,7 +134,7 @@ class Cluster:
             self.submit(task.ticket, task.job)
             return []
         if outcome.alive:
-            self._homes[task.job.trial_id] = address
+            self._worker_of_trial[task.job.trial_id] = address
         return [(task.ticket, outcome)]
 
     def close(self) -> None:

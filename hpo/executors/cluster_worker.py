@@ -23,8 +23,8 @@ from hpo.store.files import folder_name, read_files, write_files
 class StudyPlugin(WorkerPlugin):
     """The study's code and data, which Dask sends once to each worker, also to those that join later."""
 
-    def __init__(self, brief: bytes, modules: dict[str, bytes], threads: int, gpus: float | None) -> None:
-        self._brief = brief
+    def __init__(self, worker_setup: bytes, modules: dict[str, bytes], threads: int, gpus: float | None) -> None:
+        self._worker_setup = worker_setup
         self._modules = modules
         self._threads = threads
         self._gpus = gpus
@@ -45,14 +45,15 @@ class StudyPlugin(WorkerPlugin):
 
     def _serve(self, workers: int) -> None:
         """One thread owns the processes, and answers the Dask threads that wait in `run`."""
-        processes, running = None, set[Future[Outcome | None]]()
+        processes = None
+        running: set[Future[Outcome | None]] = set()
         while not self._closed:
             try:
                 has_room = not processes or len(running) < processes.workers
                 if has_room and (not running or not self._requests.empty()) and (request := self._requests.get()):
                     running.add(request[0])
                     modules = [str(Path(self._folder.name, "modules"))]
-                    processes = processes or Processes(self._brief, workers, self._threads, self._gpus, modules)
+                    processes = processes or Processes(self._worker_setup, workers, self._threads, self._gpus, modules)
                     processes.submit(*request)
                 elif processes and running:
                     for future, outcome in processes.collect(0.01):
@@ -68,7 +69,8 @@ class StudyPlugin(WorkerPlugin):
         """None if the worker is shutting down. Without the study's disk, the trial's files go back with it."""
         shares_disk = job.run_folder.is_dir()
         job = job if shares_disk else replace(job, run_folder=Path(self._folder.name, "trials", folder_name(job.run)))
-        self._requests.put((future := Future[Outcome | None](), job))
+        future: Future[Outcome | None] = Future()
+        self._requests.put((future, job))
         while True:
             try:
                 outcome = future.result(0.2)

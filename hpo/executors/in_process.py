@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,7 +16,8 @@ from searchspaces.objective import Objective
 
 
 class InProcess:
-    """It watches for Ctrl-C itself, because some libraries catch that and return a half-trained model.
+    """Runs jobs one at a time.
+    It watches for Ctrl-C itself, because some libraries catch that and return a half-trained model.
 
     A trial that waits in memory keeps its thread, since libraries such as XGBoost hold their random state per thread.
     So with `parallel` above 1, a trial may run in another thread than the caller's, though never at the same time.
@@ -24,15 +26,15 @@ class InProcess:
     workers = capacity = 1
 
     def __init__(self, objectives: Sequence[Objective], limit: ThreadLimit) -> None:
-        self._host = Host(objectives, self._before_step, self._announce)
+        self._host = Host(objectives, self._before_step, self._set_deadline)
         self._limit = limit
         self._interrupted = False
         self._caller = threading.current_thread()
-        self._holding: dict[TrialId, ThreadPoolExecutor | None] = {}
-        self._last_jobs: dict[TrialId, Job] = {}
+        self._waiting: dict[TrialId, tuple[Job, ThreadPoolExecutor | None]] = {}
+        """The latest job and the thread of each trial that waits in memory."""
         self._idle: list[ThreadPoolExecutor | None] = [None]  # None is the caller's thread
         self._threads: list[ThreadPoolExecutor] = []
-        self._thread_limits: dict[threading.Thread, ThreadLimit] = {}
+        self._thread_limits: dict[threading.Thread, ThreadLimit] = defaultdict(lambda: ThreadLimit(limit.threads))
         self._alarm_handler: Any = None
         self._watched = [
             number
@@ -51,9 +53,9 @@ class InProcess:
             raise KeyboardInterrupt
         self._limit.refresh()
         if (thread := threading.current_thread()) is not self._caller:  # OpenMP's limit is for one thread
-            self._thread_limits.setdefault(thread, ThreadLimit(self._limit.threads)).refresh()
+            self._thread_limits[thread].refresh()
 
-    def _announce(self, activity: str, seconds: float | None) -> None:
+    def _set_deadline(self, activity: str, seconds: float | None) -> None:
         """Only a worker can be killed. Here an alarm, where the system has one, raises in a hook that is overdue."""
         if self._alarm_handler is not None:
             signal.setitimer(signal.ITIMER_REAL, 0)
@@ -72,17 +74,20 @@ class InProcess:
 
     def collect(self) -> list[tuple[Any, Outcome]]:
         ticket, job = self._next
-        thread = self._holding.pop(job.trial_id) if job.trial_id in self._holding else self._free_thread()
+        if job.trial_id in self._waiting:
+            _, thread = self._waiting.pop(job.trial_id)
+        else:
+            thread = self._free_thread()
         try:
             outcome = self._run(job, thread)
         finally:
-            self._announce("", None)
+            self._set_deadline("", None)
         if outcome.alive:
-            self._holding[job.trial_id] = thread
-            self._last_jobs[job.trial_id] = job
+            self._waiting[job.trial_id] = job, thread
+        elif thread is None:
+            self._idle.append(thread)  # the caller's thread is the first to be used again
         else:
-            self._last_jobs.pop(job.trial_id, None)
-            self._idle.insert(len(self._idle) if thread is None else 0, thread)
+            self._idle.insert(0, thread)
         if self._interrupted:
             raise KeyboardInterrupt
         return [(ticket, outcome)]
@@ -99,9 +104,9 @@ class InProcess:
     def close(self) -> None:
         """Stop the trials that are still alive, so that their `finally` blocks run."""
         try:
-            while self._holding:
-                trial, thread = self._holding.popitem()
-                self._run(replace(self._last_jobs[trial], action="stop"), thread)
+            while self._waiting:
+                _, (job, thread) = self._waiting.popitem()
+                self._run(replace(job, action="stop"), thread)
             while self._threads:
                 self._threads.pop().shutdown()
         finally:

@@ -1,4 +1,4 @@
-"""What the runner and an executor say to each other."""
+"""The messages between the runner and an executor."""
 
 import math
 from dataclasses import dataclass, field
@@ -62,8 +62,8 @@ class Outcome:
     end: End | None = None
     """None if the job came back early, to be continued."""
     reason: str = ""
-    mistake: bool = False
-    """True if the objective broke its contract, as by returning text."""
+    usage_error: bool = False
+    """True if the objective was used wrongly, for example if it returned text."""
     alive: bool = False
     """True if the trial stays in memory until a job continues or stops it."""
     returned: float | None = None

@@ -82,7 +82,7 @@ def _code_of(source: Any) -> dict[str, Any]:
     """By name, the classes and functions that cannot be imported: the script's, and those that `source` reaches."""
     found = defaultdict(list)
 
-    class Walker(cloudpickle.Pickler):
+    class CodeFinder(cloudpickle.Pickler):
         def reducer_override(self, part: Any) -> Any:
             reduced = (int, ()) if isinstance(part, np.ndarray) else super().reducer_override(part)
             if isinstance(part, type | FunctionType) and reduced is not NotImplemented:
@@ -90,7 +90,7 @@ def _code_of(source: Any) -> dict[str, Any]:
             return reduced
 
     with suppress(Exception):  # an objective that stays in this process need not be picklable
-        Walker(SimpleNamespace(write=lambda data: None)).dump(source)
+        CodeFinder(SimpleNamespace(write=lambda data: None)).dump(source)
     script = {
         f"__main__:{name}": part
         for name, part in vars(sys.modules["__main__"]).items()

@@ -32,15 +32,15 @@ from searchspaces.objective import Objective
 
 logger = logging.getLogger(__name__)
 
-LEAK = 512 * 2**20
+MAX_MEMORY_GROWTH = 512 * 2**20
 """Growth in private memory, since its first job, at which a worker is replaced."""
 POLL_SECONDS = 0.2
 
 
 class _Worker:
-    """A thread sends it each job, and puts what it answers in `inbox`, with None when it answers no more."""
+    """One process. A thread sends it each job and puts its messages in `inbox`, then None when it has ended."""
 
-    def __init__(self, environment: dict[str, str], brief: bytes, inbox: "queue.SimpleQueue[Any]") -> None:
+    def __init__(self, environment: dict[str, str], setup: bytes, inbox: "queue.SimpleQueue[Any]") -> None:
         self.environment = environment
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "hpo.executors.worker"],
@@ -53,13 +53,13 @@ class _Worker:
         self._usage = psutil.Process(self.process.pid)
         self._least_memory = math.inf
         self._outbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._converse, args=(brief, inbox), daemon=True)
+        self._thread = threading.Thread(target=self._relay, args=(setup, inbox), daemon=True)
         self._thread.start()
 
-    def _converse(self, brief: bytes, inbox: "queue.SimpleQueue[Any]") -> None:
+    def _relay(self, setup: bytes, inbox: "queue.SimpleQueue[Any]") -> None:
         assert self.process.stdin and self.process.stdout
         with contextlib.suppress(Exception), self.process.stdin as jobs, self.process.stdout as answers:
-            jobs.write(brief)
+            jobs.write(setup)
             jobs.flush()
             while job := self._outbox.get():
                 with contextlib.suppress(OSError):  # it may have left an answer that says why it is gone
@@ -70,13 +70,13 @@ class _Worker:
                 inbox.put((self, message))
         inbox.put((self, None))
 
-    def give(self, ticket: Any, job: Job) -> None:
+    def start_job(self, ticket: Any, job: Job) -> None:
         self.ticket = ticket
         self.job = job
-        self.begin("The trial", None)
+        self.set_deadline("The trial", None)
         self._outbox.put(job)
 
-    def begin(self, activity: str, seconds: float | None) -> None:
+    def set_deadline(self, activity: str, seconds: float | None) -> None:
         self.activity = activity
         self.began = monotonic()
         self.deadline = self.began + (seconds or math.inf)
@@ -86,7 +86,7 @@ class _Worker:
             usage = self._usage.memory_info()
             private = usage.rss - getattr(usage, "shared", 0)
             self._least_memory = min(self._least_memory, private)
-            return private - self._least_memory > LEAK
+            return private - self._least_memory > MAX_MEMORY_GROWTH
         return True
 
     def reap(self) -> None:
@@ -96,8 +96,8 @@ class _Worker:
         self._thread.join(1)
 
 
-def brief_for_workers(objectives: Sequence[Objective], threads: int, same_machine: bool = True) -> bytes:
-    """What a worker process is sent first: its threads, the levels of our loggers, and the objectives."""
+def pack_worker_setup(objectives: Sequence[Objective], threads: int, same_machine: bool = True) -> bytes:
+    """Pack a worker process's first message: its number of threads, the log levels and the objectives."""
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]
     levels = {each.name: each.level for each in loggers if isinstance(each, logging.Logger) and each.level}
     try:
@@ -116,9 +116,9 @@ class Processes:
     """
 
     def __init__(
-        self, brief: bytes, workers: int, threads: int, gpus: float | None = None, folders: Sequence[str] = ()
+        self, setup: bytes, workers: int, threads: int, gpus: float | None = None, folders: Sequence[str] = ()
     ) -> None:
-        self._brief = brief
+        self._setup = setup
         self._free_gpus = gpu_slots(gpus) if gpus else None
         self.workers = self.capacity = min(workers, len(self._free_gpus)) if self._free_gpus else workers
         self._environment = {
@@ -134,16 +134,16 @@ class Processes:
         )
         self._inbox: queue.SimpleQueue[tuple[_Worker, Any]] = queue.SimpleQueue()
         self._busy: list[_Worker] = []
-        self._holding: dict[TrialId, _Worker] = {}
+        self._waiting: dict[TrialId, _Worker] = {}
         self._idle = [self._start_worker() for _ in range(self.workers)]
 
     def _start_worker(self) -> _Worker:
         environment = self._environment | {self._mark: str(next(self._numbers))}
         if self._free_gpus is not None:
             if not self._free_gpus:  # the trial that has waited longest gives its GPU up, and may be trained again
-                self._kill(self._holding.pop(next(iter(self._holding))))
+                self._kill(self._waiting.pop(next(iter(self._waiting))))
             environment[VISIBLE] = self._free_gpus.pop(0)
-        return _Worker(environment, self._brief, self._inbox)
+        return _Worker(environment, self._setup, self._inbox)
 
     def _kill(self, worker: _Worker) -> None:
         guard.kill_marked(self._mark, worker.environment[self._mark])
@@ -152,30 +152,34 @@ class Processes:
             self._free_gpus.append(worker.environment[VISIBLE])
 
     def submit(self, ticket: Any, job: Job) -> None:
-        if job.trial_id in self._holding:
-            self._idle.append(self._holding.pop(job.trial_id))
+        if job.trial_id in self._waiting:
+            self._idle.append(self._waiting.pop(job.trial_id))
         while self._idle and self._idle[-1].process.poll() is not None:
             self._kill(self._idle.pop())
         worker = self._idle.pop() if self._idle else self._start_worker()
         self._busy.append(worker)
-        worker.give(ticket, job)
+        worker.start_job(ticket, job)
 
-    def collect(self, patience: float = POLL_SECONDS) -> list[tuple[Any, Outcome]]:
-        patience = min([patience, *(worker.deadline - monotonic() for worker in self._busy)])
+    def collect(self, timeout: float = POLL_SECONDS) -> list[tuple[Any, Outcome]]:
+        timeout = min([timeout, *(worker.deadline - monotonic() for worker in self._busy)])
         outcomes: dict[_Worker, Outcome] = {}
         with contextlib.suppress(queue.Empty):
-            worker, message = self._inbox.get(timeout=max(patience, 0))
+            worker, message = self._inbox.get(timeout=max(timeout, 0))
             while True:
-                if worker in self._busy and worker not in outcomes and (outcome := _read(worker, message)):
+                if (
+                    worker in self._busy
+                    and worker not in outcomes
+                    and (outcome := _outcome_of_message(worker, message))
+                ):
                     outcomes[worker] = outcome
                 worker, message = self._inbox.get_nowait()
         for worker in self._busy:
-            if worker not in outcomes and (outcome := _check(worker)):
+            if worker not in outcomes and (outcome := _outcome_if_dead_or_late(worker)):
                 outcomes[worker] = outcome
         for worker, outcome in outcomes.items():
             self._busy.remove(worker)
             if outcome.alive:
-                self._holding[worker.job.trial_id] = worker
+                self._waiting[worker.job.trial_id] = worker
             elif outcome.end in ("crashed", "timed_out") or worker.leaks():
                 reason = outcome.reason if outcome.end in ("crashed", "timed_out") else "Its memory has grown."
                 logger.info("Replacing worker process %d. %s", worker.process.pid, reason)
@@ -189,24 +193,26 @@ class Processes:
             guard.kill_marked(self._mark)
             self._guard.kill()
             self._guard.communicate()
-        for worker in (*self._idle, *self._busy, *self._holding.values()):
+        for worker in (*self._idle, *self._busy, *self._waiting.values()):
             worker.reap()
-        self._idle, self._busy, self._holding = [], [], {}
+        self._idle.clear()
+        self._busy.clear()
+        self._waiting.clear()
 
 
-def _read(worker: _Worker, message: Any) -> Outcome | None:
+def _outcome_of_message(worker: _Worker, message: Any) -> Outcome | None:
     if isinstance(message, str):
         raise UsageError(f"A worker process cannot load the objective:\n{message}")
     if isinstance(message, tuple):
-        worker.begin(*message)
+        worker.set_deadline(*message)
         return None
     if message is None:
         return _crashed(worker)
     return _timed_out(worker) if message.seconds > (worker.job.timeout or math.inf) else message
 
 
-def _check(worker: _Worker) -> Outcome | None:
-    """A dead worker's children may hold its pipe open, so silence is not proof of life."""
+def _outcome_if_dead_or_late(worker: _Worker) -> Outcome | None:
+    """Poll the process itself, because a dead worker's children may keep its pipe open."""
     if worker.process.poll() is not None and monotonic() > worker.began + POLL_SECONDS:
         return _crashed(worker)
     return _timed_out(worker) if monotonic() >= worker.deadline else None

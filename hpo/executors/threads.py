@@ -19,16 +19,17 @@ class ThreadLimit(ExitStack):
 
     def __init__(self, threads: int) -> None:
         super().__init__()
-        self.threads, self._modules = threads, 0
+        self.threads = threads
+        self._modules_seen = 0
 
     def __enter__(self) -> "ThreadLimit":
-        self._modules = 0
+        self._modules_seen = 0
         return self
 
     def refresh(self) -> None:
-        if len(sys.modules) != self._modules:
+        if len(sys.modules) != self._modules_seen:
             if torch := sys.modules.get("torch"):
                 self.callback(torch.set_num_threads, torch.get_num_threads())
                 torch.set_num_threads(self.threads)
             self.enter_context(threadpool_limits(self.threads))
-            self._modules = len(sys.modules)
+            self._modules_seen = len(sys.modules)

@@ -22,19 +22,23 @@ from searchspaces.journal import LOG
 
 
 def serve(jobs: BinaryIO, answers: BinaryIO) -> None:
-    """Answers each job with an outcome, after a tuple for each activity that begins. Text means it cannot start."""
+    """Run each job and send back its outcome.
+
+    If the job has a time limit, a tuple (activity, seconds) is sent first for each activity that begins. If the
+    objectives cannot be loaded, the only message is the traceback's text.
+    """
 
     def send(message: Any) -> None:
         answers.write(pickle.dumps(message))
         answers.flush()
 
-    def announce(activity: str, seconds: float | None) -> None:
+    def set_deadline(activity: str, seconds: float | None) -> None:
         if job.timeout or job.hook_timeout:
             send((activity, seconds))
 
     threads, log_levels, packed = pickle.load(jobs)
     try:
-        host = Host(unpack(packed), ThreadLimit(threads).refresh, announce)
+        host = Host(unpack(packed), ThreadLimit(threads).refresh, set_deadline)
     except Exception:
         send(traceback.format_exc())
         return
@@ -54,7 +58,7 @@ def serve(jobs: BinaryIO, answers: BinaryIO) -> None:
 
 @contextlib.contextmanager
 def _printing_to(log: Path) -> Iterator[None]:
-    """It redirects the descriptors, so that native code and child processes are included. An empty log is removed."""
+    """Redirect the output of this process, its native code and its children to `log`. Remove an empty log."""
     log.parent.mkdir(parents=True, exist_ok=True)
     terminal = os.dup(2)
     with log.open("ab") as file:
@@ -78,7 +82,8 @@ def _reduce_by_value(pickler: Any, part: Any) -> Any:
 
 
 def main() -> None:
-    jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    jobs = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]

@@ -16,18 +16,34 @@ def lightgbm_callback(trial: RunningTrial, metric: str | None = None) -> Callabl
         trial: The objective's second argument.
         metric: The score, among the metrics of the last validation set. By default it is the study's, or the first.
 
+    Returns:
+        A LightGBM callback. It ends training when the trial is stopped.
+
     Example:
-        lightgbm.train(params, train, 300, valid_sets=[valid], callbacks=[hpo.lightgbm_callback(trial)])
+        >>> import hpo, lightgbm, numpy
+        >>> x = numpy.random.default_rng(0).random((200, 3))
+        >>> def train(config, trial):
+        ...     rows, valid = lightgbm.Dataset(x[:150], x[:150, 0]), lightgbm.Dataset(x[150:], x[150:, 0])
+        ...     callback = hpo.lightgbm_callback(trial)
+        ...     lightgbm.train(config | {"verbose": -1}, rows, 5, valid_sets=[valid], callbacks=[callback])
+        >>> space = hpo.Space(learning_rate=hpo.Ordinal([0.01, 0.3]))
+        >>> hpo.optimize(train, space, max_steps=5, strategy="grid").best.config
+        {'learning_rate': 0.3}
     """
 
     def report(environment: Any) -> None:
         results = environment.evaluation_result_list or []
-        of_last_set = {result[1]: result for result in results if result[0] == results[-1][0]}
-        name = _score_name(trial, metric, list(of_last_set), default=0)
-        wanted = "maximize" if of_last_set[name][3] else "minimize"
+        values = {}
+        higher_is_better = {}
+        for data_set, name, value, maximized, *_ in results:
+            if data_set == results[-1][0]:
+                values[name] = value
+                higher_is_better[name] = maximized
+        name = _score_name(trial, metric, list(values), default=0)
+        wanted = "maximize" if higher_is_better[name] else "minimize"
         if wanted != trial.objective.direction:
             raise UsageError(f"LightGBM's {name} is a metric to {wanted}. Give direction={wanted!r}.")
-        _report(trial, name, {key: result[2] for key, result in of_last_set.items()})
+        _report(trial, name, values)
 
     return report
 
@@ -40,8 +56,19 @@ def xgboost_callback(trial: RunningTrial, metric: str | None = None) -> Any:
         metric: The score, among the metrics of the last validation set. By default it is the study's, or the last,
             as in XGBoost's own early stopping.
 
+    Returns:
+        An XGBoost `TrainingCallback`. It ends training when the trial is stopped.
+
     Example:
-        xgboost.train(params, train, 300, evals=[(valid, "valid")], callbacks=[hpo.xgboost_callback(trial)])
+        >>> import hpo, numpy, xgboost
+        >>> x = numpy.random.default_rng(0).random((200, 3))
+        >>> def train(config, trial):
+        ...     rows, valid = xgboost.DMatrix(x[:150], x[:150, 0]), xgboost.DMatrix(x[150:], x[150:, 0])
+        ...     callback = hpo.xgboost_callback(trial)
+        ...     xgboost.train(config, rows, 5, evals=[(valid, "valid")], verbose_eval=False, callbacks=[callback])
+        >>> space = hpo.Space(eta=hpo.Ordinal([0.01, 0.3]))
+        >>> hpo.optimize(train, space, max_steps=5, strategy="grid").best.config
+        {'eta': 0.3}
     """
     from xgboost.callback import TrainingCallback
 
@@ -62,8 +89,30 @@ def lightning_callback(trial: RunningTrial, metric: str | None = None) -> Any:
         trial: The objective's second argument.
         metric: The name under which the module logs the score. By default it is the study's `metric`.
 
+    Returns:
+        A Lightning `Callback`. It ends training when the trial is stopped.
+
     Example:
-        lightning.Trainer(max_epochs=30, callbacks=[hpo.lightning_callback(trial, "val_loss")]).fit(model, data)
+        >>> import hpo, lightning, torch
+        >>> class Model(lightning.LightningModule):
+        ...     def __init__(self, lr):
+        ...         super().__init__()
+        ...         self.lr, self.weight = lr, torch.nn.Parameter(torch.ones(()))
+        ...     def training_step(self, batch):
+        ...         return (self.weight * batch).square().mean()
+        ...     def validation_step(self, batch):
+        ...         self.log("val_loss", self.training_step(batch))
+        ...     def configure_optimizers(self):
+        ...         return torch.optim.SGD(self.parameters(), self.lr)
+        >>> def train(config, trial):
+        ...     trainer = lightning.Trainer(
+        ...         max_epochs=2, devices=1, callbacks=[hpo.lightning_callback(trial, "val_loss")],
+        ...         default_root_dir=trial.folder, logger=False, enable_progress_bar=False, enable_model_summary=False,
+        ...     )
+        ...     rows = torch.utils.data.DataLoader(torch.ones(4), batch_size=4)
+        ...     trainer.fit(Model(**config), rows, rows)
+        >>> hpo.optimize(train, hpo.Space(lr=hpo.Ordinal([0.01, 0.3])), max_steps=2, strategy="grid").best.config
+        {'lr': 0.3}
     """
     # The two packages hold the same code, and each accepts only its own callbacks.
     package = "lightning.pytorch" if "lightning.pytorch" in sys.modules else "pytorch_lightning"
@@ -89,5 +138,7 @@ def _score_name(trial: RunningTrial, given: str | None, names: list[str], defaul
 
 
 def _report(trial: RunningTrial, name: str, metrics: dict[str, Any]) -> None:
-    own = trial.objective.metric
-    trial.report(metrics | {own: metrics[name]} if own else metrics[name])
+    if study_metric := trial.objective.metric:
+        trial.report(metrics | {study_metric: metrics[name]})
+    else:
+        trial.report(metrics[name])

@@ -25,7 +25,7 @@ from searchspaces.space import Config, plain
 GRACE_SECONDS = 5
 """How long a stopped program has between SIGTERM and SIGKILL."""
 
-_OF_TRIAL = ("trial.number", "trial.seed", "trial.folder")
+_TRIAL_PLACEHOLDERS = ("trial.number", "trial.seed", "trial.folder")
 _PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::([^{}]*))?\}")
 _NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
 _METRIC = re.compile(rf"(?<![\w./@-])([\w./@-]+) ?= ?(?:tensor\()?({_NUMBER})(?![\w/]|[.,]\d)", re.IGNORECASE)
@@ -43,7 +43,11 @@ class Command:
             left out, together with the flag before it. Any other braces stay as they are.
 
     Example:
-        hpo.optimize(hpo.Command(["python", "train.py", "--lr={lr}"]), space, metric="accuracy", max_steps=30)
+        >>> import hpo, sys
+        >>> program = hpo.Command([sys.executable, "-c", "print('accuracy=', 1 - {lr})"])
+        >>> space = hpo.Space(lr=hpo.Ordinal([0.25, 0.5]))
+        >>> hpo.optimize(program, space, metric="accuracy", direction="maximize", strategy="grid").best.value
+        0.75
     """
 
     def __init__(self, arguments: Sequence[str | os.PathLike[str]]) -> None:
@@ -53,20 +57,23 @@ class Command:
             )
         self.arguments = [str(argument) for argument in arguments]
         scripts = [word for word in self.arguments[1:3] if re.fullmatch(r"[^-{\s][^{\s]*\.[A-Za-z]+", word)]
-        self.name = Path([*scripts, self.arguments[0]][0]).stem
+        self.name = Path(scripts[0] if scripts else self.arguments[0]).stem
 
-    def check_form(self, objective: Objective) -> None:
+    def check_objective(self, objective: Objective) -> None:
         if not objective.metric:
             raise UsageError("Name the metric that the program prints, such as metric='accuracy' or --metric accuracy.")
         used = {name for argument in self.arguments for name, _ in _PLACEHOLDER.findall(argument)}
         for name in objective.space:
             if name not in used and objective.space[name].dimensions:
-                others = ", ".join(f"{{{other}}}" for other in sorted(used - objective.space.keys() - {*_OF_TRIAL}))
+                others = ", ".join(
+                    f"{{{other}}}" for other in sorted(used - objective.space.keys() - {*_TRIAL_PLACEHOLDERS})
+                )
                 hint = f" It has {others}, which the space lacks." if others else ""
                 raise UsageError(f"The command has no {{{name}}}, so that parameter would have no effect.{hint}")
 
     def __call__(self, config: Config, trial: RunningTrial) -> None:
-        arguments, metric = self._filled(config, trial), str(trial.objective.metric)
+        arguments = self._fill_placeholders(config, trial)
+        metric = str(trial.objective.metric)
         try:
             process = psutil.Popen(
                 arguments,
@@ -82,38 +89,43 @@ class Command:
         listener = threading.Thread(target=last_errors.extend, args=(_echoed(process.stderr),), daemon=True)
         listener.start()
         trial.on_pause = partial(_suspend, process)
-        steps, others = 0, set[str]()
+        steps = 0
+        printed_names: set[str] = set()
         try:
             for line in _output_of(process):
-                others.update(metrics := _metrics_in(line))
+                metrics = _metrics_in(line)
+                printed_names.update(metrics)
                 if metrics.get(metric) is not None:
                     steps += 1
                     trial.report(metrics)
             status = process.wait()
         finally:
             trial.on_pause = None
-            _end(process)
+            _terminate(process)
             listener.join(0.2)
         if status:
             cause = f"\n{''.join(last_errors).rstrip()}" if last_errors else ""
             raise RuntimeError(f"{self.name} exited with status {status}.{cause}")
         if not steps:
-            hint = f" It printed: {', '.join(sorted(others))}." if others else ""
+            hint = f" It printed: {', '.join(sorted(printed_names))}." if printed_names else ""
             if any(metric in line for line in last_errors):
                 hint += f" Its standard error mentions {metric}, but is not read for scores."
             raise UsageError(f"{self.name} printed no line with {metric}=NUMBER to its standard output.{hint}")
 
-    def _filled(self, config: Config, trial: RunningTrial) -> list[str]:
+    def _fill_placeholders(self, config: Config, trial: RunningTrial) -> list[str]:
         def fill(placeholder: re.Match[str]) -> str:
-            name, form = placeholder[1], placeholder[2] or ""
-            if name in _OF_TRIAL:
+            name = placeholder[1]
+            format_spec = placeholder[2] or ""
+            if name in _TRIAL_PLACEHOLDERS:
                 return str(getattr(trial, name.removeprefix("trial.")))
             if name not in config:
                 return placeholder[0]
             value = config[name]
-            return json.dumps(plain(value)) if isinstance(value, list | tuple | dict) else format(value, form)
+            return json.dumps(plain(value)) if isinstance(value, list | tuple | dict) else format(value, format_spec)
 
-        inactive, filled, follows_flag = trial.objective.space.keys() - config.keys(), list[str](), False
+        inactive = trial.objective.space.keys() - config.keys()
+        filled: list[str] = []
+        follows_flag = False
         for argument in self.arguments:
             if not any(name in inactive for name, _ in _PLACEHOLDER.findall(argument)):
                 filled.append(_PLACEHOLDER.sub(fill, argument))
@@ -131,7 +143,7 @@ def _echoed(stream: IO[str]) -> Iterator[str]:
 
 
 def _output_of(process: psutil.Popen) -> Iterator[str]:
-    """Its lines until it exits, even if it leaves a child behind that keeps its output open."""
+    """Yield the program's lines until it exits, even if it leaves a child behind that keeps its output open."""
     lines: queue.SimpleQueue[str] = queue.SimpleQueue()
 
     def read() -> None:
@@ -159,7 +171,7 @@ def _metrics_in(line: str) -> dict[str, Any]:
     return {name: float(number) for name, number in _METRIC.findall(line)}
 
 
-def _family(process: psutil.Process) -> list[psutil.Process]:
+def _with_children(process: psutil.Process) -> list[psutil.Process]:
     with suppress(psutil.Error):
         return [process, *process.children(recursive=True)]
     return []
@@ -167,19 +179,22 @@ def _family(process: psutil.Process) -> list[psutil.Process]:
 
 def _suspend(process: psutil.Process, paused: bool) -> None:
     """A program does not wait for a decision by itself, so it is frozen until there is one."""
-    for member in _family(process):
+    for member in _with_children(process):
         with suppress(psutil.Error):
-            member.suspend() if paused else member.resume()
+            if paused:
+                member.suspend()
+            else:
+                member.resume()
 
 
-def _end(process: psutil.Popen) -> None:
-    family = _family(process) if process.poll() is None else []
-    for member in family:
+def _terminate(process: psutil.Popen) -> None:
+    members = _with_children(process) if process.poll() is None else []
+    for member in members:
         with suppress(psutil.Error):
             member.terminate()
     with suppress(psutil.TimeoutExpired):
         process.wait(GRACE_SECONDS)
-    for member in family:
+    for member in members:
         with suppress(psutil.Error):
             member.kill()
     process.wait()

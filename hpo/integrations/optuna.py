@@ -1,4 +1,4 @@
-"""An unchanged Optuna objective as one of ours."""
+"""Running an unchanged Optuna objective."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +11,7 @@ from searchspaces.errors import UsageError
 from searchspaces.loops import RunningTrial, Stopped
 from searchspaces.objective import Objective
 from searchspaces.open_space import OpenSpace, suggest
+from searchspaces.optuna_study import create_quiet_study
 from searchspaces.parameters import Categorical, Choice, Float, Int
 from searchspaces.space import Config
 
@@ -24,10 +25,14 @@ def from_optuna(objective: Callable[[optuna.Trial], Any]) -> "OptunaObjective":
     Args:
         objective: A function of an `optuna.Trial`.
 
-    >>> import hpo
-    >>> objective = hpo.from_optuna(lambda trial: abs(trial.suggest_int("n", 0, 9) - 7))
-    >>> hpo.optimize(objective, trials=10).best.config
-    {'n': 7}
+    Returns:
+        An objective for `optimize` or `compare`.
+
+    Example:
+        >>> import hpo
+        >>> objective = hpo.from_optuna(lambda trial: abs(trial.suggest_int("n", 0, 9) - 7))
+        >>> hpo.optimize(objective, trials=10).best.config
+        {'n': 7}
     """
     if not callable(objective):
         raise UsageError(f"from_optuna takes a function of an Optuna trial, not {objective!r}.")
@@ -40,7 +45,7 @@ class OptunaObjective:
         self.name = getattr(function, "__name__", type(function).__name__)
         self.space = OpenSpace()
 
-    def check_form(self, objective: Objective) -> None:
+    def check_objective(self, objective: Objective) -> None:
         if not isinstance(objective.space, OpenSpace):
             raise UsageError("An Optuna objective states its own space as it runs. Give no space.")
 
@@ -72,12 +77,8 @@ class _Trial(optuna.Trial):
     def __init__(self, config: Config, trial: RunningTrial) -> None:
         directions = [trial.objective.direction, *trial.objective.other_goals.values()]
         storage = optuna.storages.InMemoryStorage()
-        verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
         self._sampler = _Sampler(config, trial)
-        study = optuna.create_study(storage=storage, sampler=self._sampler, directions=directions)  # type: ignore[arg-type]
-        optuna.logging.set_verbosity(verbosity)
-        study.stop = _refuse_to_stop  # type: ignore[method-assign]
+        study = create_quiet_study(self._sampler, directions, _refuse_to_stop, storage)
         super().__init__(study, storage.create_new_trial(storage.get_study_id_from_name(study.study_name)))
         self._running = trial
         self._reported: set[int] = set()
@@ -89,7 +90,7 @@ class _Trial(optuna.Trial):
     def report(self, value: float, step: int) -> None:
         if step in self._reported or self._running.objective.max_steps == 1:
             return
-        if self._running.stopped:  # it does not ask should_prune
+        if self._running.stopped:  # the objective went on without asking should_prune
             raise Stopped
         if not self._reported:
             self.record_constants()
@@ -105,7 +106,7 @@ class _Trial(optuna.Trial):
         self._running.note(**{key: value})
 
     def record_constants(self) -> None:
-        """Optuna asks no sampler for a parameter that has only one value."""
+        """Record the parameters that have only one value, for which Optuna asks no sampler."""
         for name, distribution in self.distributions.items():
             if name not in self._running.suggested:
                 self._sampler.sample_independent(None, None, name, distribution)

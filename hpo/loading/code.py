@@ -27,8 +27,13 @@ from hpo.loading.fingerprint import is_own_file
 from searchspaces.errors import UsageError
 
 _PREFIX = "_hpo_file_"
-_RENAMED = {("hpo.loading.registry", "Contender"): "StrategySpec"}
-"""Classes that the code kept by a study of format 1 knows by another name."""
+_RENAMED = {
+    ("hpo.loading.registry", "Contender"): "StrategySpec",
+    ("hpo.search", "_Told"): "_ManualObjective",
+    ("objectives.trees.forest", "Forest"): "ForestModel",
+    ("objectives.trees.tree", "Tree"): "FittedTree",
+}
+"""Classes that the code kept by an older study knows by another name."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class SourceFile:
         if name not in sys.modules:
             extend_path([str(self.path.parent)])
             if not find_spec(name):  # a process that a trial starts, as joblib does, imports it by that name
-                (_stand_in_folder() / f"{name}.py").write_bytes(self.stand_in())
+                (_copies_folder() / f"{name}.py").write_bytes(self.importable_copy())
                 invalidate_caches()
             sys.modules[name] = module = ModuleType(name)
             vars(module).update(__file__=str(self.path), __source__=self)
@@ -64,13 +69,13 @@ class SourceFile:
                 raise UsageError(f"Cannot load {where}: {type(error).__name__}: {error}") from error
         return sys.modules[name]
 
-    def stand_in(self) -> bytes:
-        """A module that runs this text as if it were at `path`."""
+    def importable_copy(self) -> bytes:
+        """Return the source of a module that runs this text as if it were at `path`."""
         return f"__file__ = {str(self.path)!r}\nexec(compile({self.text!r}, __file__, 'exec'))\n".encode()
 
 
 @cache
-def _stand_in_folder() -> Path:
+def _copies_folder() -> Path:
     folder = tempfile.mkdtemp(prefix="hpo-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     extend_path([folder])
@@ -89,7 +94,7 @@ def own_modules() -> dict[str, bytes]:
         spec = getattr(module, "__dict__", {}).get("__spec__")
         path = Path(getattr(spec, "origin", None) or "")
         if name.startswith(_PREFIX):
-            sources[f"{name}.py"] = module.__source__.stand_in()
+            sources[f"{name}.py"] = module.__source__.importable_copy()
         elif name != "__main__" and path.suffix == ".py" and is_own_file(path.resolve()):
             with suppress(OSError):
                 ending = "/__init__.py" if path.stem == "__init__" else ".py"
@@ -98,9 +103,9 @@ def own_modules() -> dict[str, bytes]:
 
 
 def pack(value: Any, same_machine: bool = True, inspect_part: Callable[[Any, int], None] | None = None) -> bytes:
-    """`value` with the code that it needs: lambdas, closures, notebook classes and loaded files.
+    """Pickle `value` with the code that it needs: lambdas, closures, notebook classes and loaded files.
 
-    `inspect_part` is shown each object, with the bytes written so far, and may raise to refuse it.
+    `inspect_part` is called with each object and the number of bytes written so far. It may raise to refuse the object.
     """
 
     class Pickler(cloudpickle.Pickler):

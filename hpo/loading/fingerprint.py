@@ -1,4 +1,4 @@
-"""Hashes of the user's own code that an objective or a strategy reaches, blind to comments and layout.
+"""Hashes of the user's own code that an objective or a strategy uses. Comments and layout do not affect them.
 
 Code in a file is read as syntax: a definition, the statements that give values to the names that it uses, and the
 user's modules that those import. So a script may change its budget or what it prints. A notebook has no file, so
@@ -30,6 +30,8 @@ NOTEBOOK = "the notebook"
 _SCRIPT_SUFFIXES = {".sh", ".bash", ".r", ".jl", ".js", ".rb", ".pl", ".lua", ".m", ".ps1", ".bat"}
 _NOT_OWN = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "purelib", "platlib")]
 _NOT_OWN += [Path(__file__).resolve().parents[2] / package for package in ("hpo", "searchspaces", "objectives")]
+_MAX_DEPTH = 3
+"""How far to look for code inside objects that hold other objects."""
 _CHANGING_METHODS = ("update", "append", "extend", "pop")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
@@ -45,16 +47,16 @@ def fingerprint(code: Any, latest: bool = False) -> dict[str, str]:
 
     With `latest`, a notebook's definition stands for the one that now has its name.
     """
-    walk = _Walk(latest)
-    walk.follow_value(code)
-    return {name: sha256("\n".join(sorted(texts)).encode()).hexdigest()[:16] for name, texts in walk.texts.items()}
+    collector = _CodeCollector(latest)
+    collector.follow_value(code)
+    return {name: sha256("\n".join(sorted(texts)).encode()).hexdigest()[:16] for name, texts in collector.texts.items()}
 
 
-def changed_parts(then: dict[str, str], now: dict[str, str]) -> list[str]:
-    """A part that is new or gone shows as a change in the part that uses it."""
-    if then and now and not then.keys() & now.keys():
-        return [f"{next(iter(then))}, in place of which there is {next(iter(now))}"]
-    return [name for name in then if now.get(name, then[name]) != then[name]]
+def changed_parts(stored: dict[str, str], current: dict[str, str]) -> list[str]:
+    """Name the parts whose hashes differ. A part that is new or gone shows as a change in the one that uses it."""
+    if stored and current and not stored.keys() & current.keys():
+        return [f"{next(iter(stored))}, in place of which there is {next(iter(current))}"]
+    return [name for name in stored if current.get(name, stored[name]) != stored[name]]
 
 
 def latest_version(code: Any) -> Any:
@@ -74,18 +76,18 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
 
 
 def bytecode_text(code: CodeType) -> str:
-    constants = [
-        bytecode_text(part)
-        if isinstance(part, CodeType)
-        else sorted(map(repr, part))
-        if type(part) is frozenset
-        else part
-        for part in code.co_consts
-    ]
+    constants: list[Any] = []
+    for part in code.co_consts:
+        if isinstance(part, CodeType):
+            constants.append(bytecode_text(part))
+        elif type(part) is frozenset:
+            constants.append(sorted(map(repr, part)))
+        else:
+            constants.append(part)
     return repr((code.co_code, code.co_names, constants))
 
 
-class _Walk:
+class _CodeCollector:
     def __init__(self, latest: bool) -> None:
         self.texts: dict[str, set[str]] = defaultdict(set)
         self._latest = latest
@@ -98,7 +100,7 @@ class _Walk:
         return new
 
     def follow_value(self, value: Any, depth: int = 0) -> None:
-        if not self._is_new(value) or depth > 3:
+        if not self._is_new(value) or depth > _MAX_DEPTH:
             return
         held: Sequence[Any] = []
         if isinstance(value, FunctionType):
@@ -118,7 +120,7 @@ class _Walk:
         elif callable(value) or type(value).__module__ == "__main__" or _file_of(type(value)):
             held = [type(value), *getattr(value, "__dict__", {}).values()]
         for part in held:
-            self.follow_value(part, depth + (not isinstance(part, type | FunctionType)))
+            self.follow_value(part, depth if isinstance(part, type | FunctionType) else depth + 1)
 
     def _follow_command(self, arguments: list[str]) -> None:
         for before, argument in zip(["", *arguments], arguments, strict=False):
@@ -137,9 +139,8 @@ class _Walk:
             self._follow_definition(path, kind.__qualname__)
         elif kind.__module__ == "__main__":
             for name, member in vars(latest_version(kind) if self._latest else kind).items():
-                self._follow_live(
-                    f"{kind.__name__}.{name}", getattr(member, "__func__", getattr(member, "fget", member))
-                )
+                unwrapped = getattr(member, "__func__", getattr(member, "fget", member))  # of a method or a property
+                self._follow_live(f"{kind.__name__}.{name}", unwrapped)
 
     def _follow_function(self, function: FunctionType) -> None:
         code = function.__code__
@@ -149,7 +150,9 @@ class _Walk:
             function = latest_version(function) if self._latest else function
             name = f"{function.__qualname__} in {NOTEBOOK}"
             try:
-                self.texts[name].add(ast.unparse(_bare(ast.parse(textwrap.dedent(inspect.getsource(function))))))
+                self.texts[name].add(
+                    ast.unparse(_without_docstrings_and_space(ast.parse(textwrap.dedent(inspect.getsource(function)))))
+                )
             except (OSError, SyntaxError):
                 self.texts[name].add(bytecode_text(function.__code__))
             for used in _global_names(function.__code__) & function.__globals__.keys():
@@ -169,7 +172,7 @@ class _Walk:
             candidates = [
                 [*scopes, node]
                 for scopes in candidates
-                for node in _within(scopes[-1])
+                for node in _nodes_in_scope(scopes[-1])
                 if isinstance(node, _DEFINITIONS) and getattr(node, "name", "<lambda>") == name
             ]
         for *scopes, node in candidates:
@@ -250,11 +253,11 @@ def _syntax_of(path: Path) -> ast.Module | None:
 
 @lru_cache(256)
 def _parse(text: bytes) -> ast.Module:
-    return _bare(ast.parse(text))
+    return _without_docstrings_and_space(ast.parse(text))
 
 
-def _bare(tree: ast.Module) -> ast.Module:
-    """Without docstrings, and without the space, whose changes are judged by themselves."""
+def _without_docstrings_and_space(tree: ast.Module) -> ast.Module:
+    """Strip docstrings, and assignments to `space`, since a changed space is checked apart."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = [
@@ -266,26 +269,26 @@ def _bare(tree: ast.Module) -> ast.Module:
     return tree
 
 
-def _within(scope: ast.AST) -> Iterator[ast.AST]:
+def _nodes_in_scope(scope: ast.AST) -> Iterator[ast.AST]:
     """The nodes of a scope, without the insides of its definitions."""
     for node in ast.iter_child_nodes(scope):
         yield node
         if not isinstance(node, _DEFINITIONS):
-            yield from _within(node)
+            yield from _nodes_in_scope(node)
 
 
 @lru_cache(256)
 def _bindings(scope: ast.AST) -> dict[str, list[ast.AST]]:
     """For each name, the statements of this scope that define or change it, and the conditions around them."""
     bindings: dict[str, list[ast.AST]] = defaultdict(list)
-    for node in _within(scope):
+    for node in _nodes_in_scope(scope):
         if isinstance(node, ast.stmt) and (isinstance(node, _DEFINITIONS) or not hasattr(node, "body")):
             for name in _names_set_by(node):
                 bindings[name].append(node)
         elif isinstance(node, ast.If | ast.While | ast.For | ast.With):
             header = getattr(node, "items", None) or [getattr(node, "test", None) or node.iter]  # type: ignore[union-attr]
             for name in _names_set_by(node).union(
-                *(_names_set_by(s) for s in _within(node) if isinstance(s, ast.Expr))
+                *(_names_set_by(s) for s in _nodes_in_scope(node) if isinstance(s, ast.Expr))
             ):
                 bindings[name] += header
     return dict(bindings)
@@ -298,9 +301,12 @@ def _names_set_by(statement: ast.stmt) -> set[str]:
         return {getattr(statement, "name", "")}.union(*declared)
     if isinstance(statement, ast.Import | ast.ImportFrom):
         return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
-    targets: list[Any] = [node for node in _within(statement) if isinstance(getattr(node, "ctx", None), ast.Store)]
-    if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
-        targets += [call.func] if getattr(call.func, "attr", "") in _CHANGING_METHODS else []
+    targets: list[Any] = [
+        node for node in _nodes_in_scope(statement) if isinstance(getattr(node, "ctx", None), ast.Store)
+    ]
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    if isinstance(call, ast.Call) and getattr(call.func, "attr", "") in _CHANGING_METHODS:
+        targets.append(call.func)
     names = set()
     for target in targets:
         while isinstance(target, ast.Attribute | ast.Subscript):
@@ -315,7 +321,7 @@ def _free_names(node: ast.AST) -> set[str]:
         return {node.id} if isinstance(node.ctx, ast.Load) else set()
     used = set().union(*map(_free_names, ast.iter_child_nodes(node)))
     if isinstance(node, _FUNCTIONS):
-        inner = list(_within(node))
+        inner = list(_nodes_in_scope(node))
         local = {part.arg for part in inner if isinstance(part, ast.arg)}
         local |= {part.id for part in inner if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
         local -= {name for part in inner if isinstance(part, ast.Global | ast.Nonlocal) for name in part.names}

@@ -11,7 +11,26 @@ MANIFEST = "model.json"
 
 
 def load_model(folder: str | Path) -> Any:
-    """The model in `folder`, or a study's best model by validation. None of the study's code is run."""
+    """Load a saved model. None of the study's code is run.
+
+    Args:
+        folder: A study's folder, which stands for its best model by validation, or a folder inside its `models`.
+
+    Returns:
+        The model. For the built-in objectives it is a `Detector`, with `predict`, `predict_proba` and `explain`.
+
+    Raises:
+        UsageError: If the folder holds no finished model, or the model is damaged.
+
+    Example:
+        >>> import hpo, tempfile
+        >>> from sklearn.datasets import load_digits
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     run = hpo.optimize("tree,data=digits", trials=1, out=folder)
+        ...     model = hpo.load_model(folder)
+        >>> model.predict(load_digits().data[:3]).shape
+        (3,)
+    """
     manifest = model_folder(Path(folder).expanduser()) / MANIFEST
     try:
         reader = str(json.loads(manifest.read_bytes())["reader"])
@@ -21,6 +40,7 @@ def load_model(folder: str | Path) -> Any:
 
 
 def model_folder(folder: Path) -> Path:
+    """Return `folder` if it holds a model, and else the folder of the best model of the study in it."""
     if (folder / MANIFEST).is_file():
         return folder
     from hpo.results.run import winner
@@ -33,8 +53,8 @@ def model_folder(folder: Path) -> Path:
     study = load_study(folder)
     names = [objective.name for objective in study.settings.objectives]
     winners = [run for name in names if (run := winner(run for run in study.runs if run.objective == name))]
-    homes = [folder / "models" / folder_name(run.id) for run in winners]
-    saved = [home for home in homes if (home / MANIFEST).is_file()]
+    model_folders = [folder / "models" / folder_name(run.id) for run in winners]
+    saved = [path for path in model_folders if (path / MANIFEST).is_file()]
     if len(names) > 1 and saved:
         raise UsageError(
             f"The study in {folder} has {len(names)} objectives. Give the folder of one's best model: "
@@ -44,18 +64,18 @@ def model_folder(folder: Path) -> Path:
     if not winners:
         fix = resume if study.unfinished else "Run it again with other settings"
         raise UsageError(f"The study in {folder} has no winner: no trial has succeeded within its limits. {fix}.")
-    run, home = winners[0], homes[0]
+    run, path = winners[0], model_folders[0]
     # A run that was given more budget keeps its earlier winner's files until it is over again.
     current = run.best and run.summary.tested == [run.best.number, run.best.best_step]
     if saved and current:
-        return home
+        return path
     if not run.reason or saved:
-        others = f", or give a finished run's folder inside {home.parent}" if home.parent.is_dir() else ""
+        others = f", or give a finished run's folder inside {path.parent}" if path.parent.is_dir() else ""
         raise UsageError(f"The best run in {folder} is unfinished, so its model is not saved yet. {resume}{others}.")
     if run.summary.test_error:
         raise UsageError(f"The best model in {folder} could not be saved: {run.summary.test_error.splitlines()[-1]}")
-    if home.is_dir():
-        raise UsageError(f"{run.objective} saved its own files in {home}, with no {MANIFEST}. Open them with its code.")
+    if path.is_dir():
+        raise UsageError(f"{run.objective} saved its own files in {path}, with no {MANIFEST}. Open them with its code.")
     raise UsageError(
         f"There is no saved model of {run.objective} in {folder}. Give a study of a model on a table, "
         "such as cnn1d or tree, or of an objective that has save(trainer, folder)."

@@ -12,12 +12,12 @@ from typing import Any, Literal
 
 from searchspaces.errors import UsageError, unknown
 
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "none"}
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "none"}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
-    """`["rows=3000"]` as `{"rows": "3000"}`."""
+    """Convert `["rows=3000"]` to `{"rows": "3000"}`."""
     options: dict[str, str] = {}
     for assignment in assignments:
         name, equals, value = (part.strip() for part in assignment.partition("="))
@@ -81,11 +81,11 @@ def _alternatives(hint: Any) -> list[Any]:
 def _describe(kind: Any) -> str:
     if typing.get_origin(kind) is Literal:
         return "one of " + ", ".join(map(str, typing.get_args(kind)))
-    return _WORDS.get(kind, "a list")
+    return _TYPE_NAMES.get(kind, "a list")
 
 
 def _convert(value: Any, kind: Any) -> Any:
-    """`value` as a `kind`. Raises ValueError or KeyError if it is not one."""
+    """Convert `value` to the type `kind`. Raise ValueError or KeyError if that is not possible."""
     text = value.strip().lower() if isinstance(value, str) else None
     origin = typing.get_origin(kind)
     if origin is Literal:
@@ -93,7 +93,7 @@ def _convert(value: Any, kind: Any) -> Any:
     if origin in (list, tuple, Sequence) and text is not None:
         return [_convert(item.strip(), typing.get_args(kind)[0]) for item in value.split(",") if item.strip()]
     if kind is bool:
-        return _TRUTH[str(value).lower()]
+        return _BOOLEANS[str(value).lower()]
     if kind is type(None) and (value is None or text == "none"):
         return None
     if kind in (int, float) and isinstance(value, str | Real) and not isinstance(value, bool):
@@ -102,7 +102,7 @@ def _convert(value: Any, kind: Any) -> Any:
             return kind(number)
     if kind is str and isinstance(value, str | Integral):
         return str(value)
-    if kind in _WORDS:
+    if kind in _TYPE_NAMES:
         raise ValueError(value)
     if kind is Any and text is not None:
         with contextlib.suppress(ValueError, SyntaxError):

@@ -33,7 +33,7 @@ class StrategySpec:
 
 @preserved_globals()  # some libraries draw random numbers when they are imported
 def resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[str, str]]:
-    """The object that `spec` names, its module, its short name and its options."""
+    """Return the object that `spec` names, its module, its short name and its options."""
     target, *assignments = re.split(r",(?=\s*[\w-]+\s*=)", spec)
     place, colon, name = target.strip().rpartition(":")
     options = parse_assignments(assignments)
@@ -54,16 +54,20 @@ def resolve(kind: plugins.Kind, spec: str) -> tuple[Any, ModuleType, str, dict[s
 
 
 def load_strategy(strategy: Any, name: str | None = None, options: Mapping[str, Any] | None = None) -> StrategySpec:
-    """A strategy from its name, its class or an Optuna sampler's class. A `functools.partial` sets options."""
+    """Load a strategy from its name, its class or an Optuna sampler's class. A `partial` sets options."""
     if isinstance(strategy, StrategySpec):
         return strategy
     own: Mapping[str, Any]
     if isinstance(strategy, str):
         build, _, title, own = resolve("strategies", strategy)
     elif isinstance(strategy, partial):
-        build, title, own = strategy.func, strategy.func.__name__, strategy.keywords
+        build = strategy.func
+        title = strategy.func.__name__
+        own = strategy.keywords
     else:
-        build, title, own = strategy, getattr(strategy, "__name__", repr(strategy)), {}
+        build = strategy
+        title = getattr(strategy, "__name__", repr(strategy))
+        own = {}
     if (optuna := sys.modules.get("optuna")) and isinstance(build, optuna.samplers.BaseSampler):
         raise UsageError(f"Give the sampler's class, {type(build).__name__}, so that each run can seed its own.")
     options = {**own, **(options or {})}
@@ -106,40 +110,49 @@ def option_names(name: str) -> set[str]:
 
 
 def load_objective(name: str, /, **options: Any) -> Objective:
-    """The objective registered as `name`, or at `file.py:name` or `module:name`.
+    """Load an objective by its name.
 
-    The name may be an objective object or its class, or a function or trainer class whose file also
-    defines `space` and, where needed, `direction`, `max_steps` and `metric`.
+    Args:
+        name: A name from `hpo list`, or `file.py:name` or `module:name`. Options may follow after commas. In a file,
+            it names an objective object or its class. It may also name a function or a trainer class, if the file
+            defines `space` and, where needed, `direction`, `max_steps` and `metric`.
+        **options: The objective's own options, such as `data`. `hpo list` shows those of each objective.
+
+    Returns:
+        The objective, for `optimize` or `compare`. It has `space`, `direction`, `max_steps` and `start`.
+
+    Raises:
+        UsageError: If the name or an option is unknown, or the objective's data cannot be read.
+
+    Example:
+        >>> import hpo
+        >>> hpo.load_objective("rosenbrock", dimensions=3).space.dimensions
+        3
     """
-    return load_with_form(name, options, {})
+    return load_with_overrides(name, options, {})
 
 
-def load_with_form(name: str, options: Mapping[str, Any], overrides: Mapping[str, Any]) -> Objective:
+def load_with_overrides(name: str, options: Mapping[str, Any], overrides: Mapping[str, Any]) -> Objective:
     """`overrides` may give a `space`, `direction`, `max_steps` or `metric` in place of the objective's own."""
     found, module, title, inline = resolve("objectives", name)
-    given, form = {**options, **inline}, dict(overrides)
+    given = {**options, **inline}
+    attributes = dict(overrides)
     identity = "" if ":" in name.partition(",")[0] else f"{title} {sorted((k, str(v)) for k, v in given.items())}"
     if plugins.is_factory(found):
-        if "metric" in form and "metric" in plugins.options_of("objectives", found):
-            given["metric"] = form.pop("metric")
+        if "metric" in attributes and "metric" in plugins.options_of("objectives", found):
+            given["metric"] = attributes.pop("metric")
         found = found(**bind_options(found, given, title))
     else:
-        form["metric"] = given.pop("metric", form.get("metric"))
+        attributes["metric"] = given.pop("metric", attributes.get("metric"))
         if inspect.isfunction(found):
-            bound = bind_options(found, given, title, skip=1 + takes_trial(found))
+            bound = bind_options(found, given, title, skip=2 if takes_trial(found) else 1)
             found = partial(found, **bound) if bound else found
         elif given:
             raise unknown(f"{title} option", next(iter(given)), ["metric"])
-    attributes = ["direction", "metric"]
-    if has_trainer(found) or is_loop(found):
-        attributes.append("max_steps")
-    if not hasattr(found, "space"):
-        attributes.append("space")
-    if "space" in attributes or not has_trainer(found):
-        for attribute in attributes:
-            if not form.get(attribute) and not hasattr(found, attribute):
-                form[attribute] = getattr(module, attribute, None)
-    objective = as_objective(found, **form)
+    for attribute in _module_attributes(found):
+        if not attributes.get(attribute) and not hasattr(found, attribute):
+            attributes[attribute] = getattr(module, attribute, None)
+    objective = as_objective(found, **attributes)
     options = {key: str(value) if isinstance(value, Path) else value for key, value in options.items()}
     nameable = all(value is None or isinstance(value, str | int | float) for value in options.values())
     if identity and hasattr(objective, "fingerprint"):  # not the options, which hold the path of the data
@@ -152,3 +165,13 @@ def load_with_form(name: str, options: Mapping[str, Any], overrides: Mapping[str
         overrides=list(overrides),
         identity=identity,
     )
+
+
+def _module_attributes(found: Any) -> list[str]:
+    """The attributes that the module may supply. An object or class that has its own space takes none."""
+    if has_trainer(found) and hasattr(found, "space"):
+        return []
+    names = ["direction", "metric", "space"]
+    if has_trainer(found) or is_loop(found):
+        names.append("max_steps")
+    return names

@@ -9,7 +9,7 @@ from hpo.loading.registry import resolve
 
 
 def expand_suite(name: str, options: Mapping[str, Any] | None = None) -> list[str]:
-    """The objectives that `name` stands for: those of a suite, or else `name` alone.
+    """Return the names of a suite's objectives, or `name` alone if it is not a suite.
 
     A suite is a function in the entry-point group `hpo.suites`. It is given the options after the commas in `name`,
     and those of `options` that it takes.

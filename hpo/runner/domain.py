@@ -15,7 +15,7 @@ class FixedDomain:
         self.space = space
 
     def key(self, config: Config) -> Key:
-        return self.space.key(self.space.settle(config) if isinstance(config, dict) else config)
+        return self.space.key(self.space.repair(config) if isinstance(config, dict) else config)
 
     def config(self, key: Key, trial: Trial | None) -> Config:
         """The configuration as the strategy knows it."""

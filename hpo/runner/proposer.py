@@ -60,9 +60,7 @@ class Proposer:
         )
         self.strategy = self._call(self._spec.build, problem)
         if problem.goals > 1 and self.strategy and not getattr(self.strategy, "several_goals", False):
-            raise UsageError(
-                f"{self.name} optimises one goal, and this study has {problem.goals}. Use auto or tpe."
-            )
+            raise UsageError(f"{self.name} optimises one goal, and this study has {problem.goals}. Use auto or tpe.")
         self._contained = len(self._settings.strategies) > 1
 
     def ask(self, validate: Callable[[Proposal], Any]) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 
 from hpo.integrations.command import Command
 from hpo.loading.fingerprint import bytecode_text, changed_parts, fingerprint, latest_version
-from hpo.loading.registry import StrategySpec, load_strategy, load_with_form
+from hpo.loading.registry import StrategySpec, load_strategy, load_with_overrides
 from hpo.records.secrets import HIDDEN
 from hpo.records.settings import ObjectiveSettings, Settings, StrategySettings
 from hpo.runner.kept_code import kept_code
@@ -69,7 +69,7 @@ class Reopening:
             if space or "space" in stored.overrides:
                 overrides["space"] = space or _described_space(stored)
             options = {name: self._revealed(value, name) for name, value in stored.options.items()}
-            objective = load_with_form(self._revealed(stored.spec), options, overrides)
+            objective = load_with_overrides(self._revealed(stored.spec), options, overrides)
         else:
             source = given
             if source is None and stored.command:

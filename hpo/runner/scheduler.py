@@ -46,7 +46,7 @@ class Scheduler:
                 self._in_flight -= 1
                 if (
                     self._fail_fast
-                    and outcome.mistake
+                    and outcome.usage_error
                     and driver.leads
                     and job.action == "train"
                     and not segment.number

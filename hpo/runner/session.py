@@ -132,11 +132,11 @@ class Session:
         isolated = settings.trial_timeout or settings.gpus or any(o.command for o in settings.objectives)
         if workers in (None, 1) and not isolated and "default_workers" not in self._given:
             return InProcess(objectives, self._limit)
-        from hpo.executors.processes import Processes, brief_for_workers
+        from hpo.executors.processes import Processes, pack_worker_setup
 
         workers = workers or max(1, self._given.get("default_workers", 1) // settings.threads)
         useful = min(workers, len(self.plan.runs) * settings.parallel)
-        return Processes(brief_for_workers(objectives, settings.threads), useful, settings.threads, settings.gpus)
+        return Processes(pack_worker_setup(objectives, settings.threads), useful, settings.threads, settings.gpus)
 
     def driver(self, run: RunId) -> Driver:
         """Replay a run as far as it is stored. Call it `apart`."""

@@ -41,11 +41,15 @@ class PaperA2C:
         self._log_std = math.log(number("std", std, 0.005, 1))
         self._patience = limit("patience", patience, math.inf if problem.budget else 50)
         self._tolerance = number("tolerance", tolerance, 0, math.inf)
-        self._space, self._novelty, self._ranks = problem.space, Novelty(problem), Rewards()
+        self._space = problem.space
+        self._novelty = Novelty(problem)
+        self._ranks = Rewards()
         self.agent: sb3.A2C | None = None
         self._state = np.ones(1, np.float32)
         self._scores_are_shares = True
-        self._best, self._since_gain, self._stopped = math.inf, 0, False
+        self._best = math.inf
+        self._since_gain = 0
+        self._stopped = False
 
     def ask(self) -> Proposal | None:
         if self._stopped:
@@ -80,7 +84,7 @@ class PaperA2C:
 
     def _reward(self, loss: float) -> float:
         """The score itself while all scores look like the paper's accuracies, else the shared rank."""
-        self._ranks(loss)
+        self._ranks.record(loss)
         rank = self._ranks.rank(loss)
         if math.isinf(loss):
             return rank

@@ -16,8 +16,10 @@ class SharedStep:
     """Stands in for an actor's optimizer: the gradient of its stale copy steps the shared policy."""
 
     def __init__(self, copy: ActorCriticPolicy, shared: ActorCriticPolicy) -> None:
-        self._copy, self._shared = copy, shared
-        self.param_groups, self.zero_grad = shared.optimizer.param_groups, copy.zero_grad
+        self._copy = copy
+        self._shared = shared
+        self.param_groups = shared.optimizer.param_groups
+        self.zero_grad = copy.zero_grad
 
     def step(self) -> None:
         for stale, current in zip(self._copy.parameters(), self._shared.parameters(), strict=True):
@@ -48,10 +50,10 @@ class A3C:
         self._shared = self._new_actor()
         self.policy = self._shared.agent.policy
         # The actors that can propose, each with the steps it has taken in its rollout.
-        self._ready = deque((self._hire(), 0) for _ in range(actors))
+        self._ready = deque((self._add_actor(), 0) for _ in range(actors))
 
     def ask(self) -> Proposal:
-        actor, taken = self._ready.popleft() if self._ready else (self._hire(), 0)
+        actor, taken = self._ready.popleft() if self._ready else (self._add_actor(), 0)
         if not taken:
             actor.agent.policy.load_state_dict(self.policy.state_dict())
         if taken + 1 < actor.agent.n_steps:
@@ -67,7 +69,7 @@ class A3C:
     def adopt(self, result: Result) -> None:
         self._shared.adopt(result)
 
-    def _hire(self) -> Actor:
+    def _add_actor(self) -> Actor:
         actor = self._new_actor()
         actor.agent.policy.optimizer = SharedStep(actor.agent.policy, self.policy)  # type: ignore[assignment]
         return actor

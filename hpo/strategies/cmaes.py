@@ -20,7 +20,9 @@ class CMAES:
     """
 
     def __init__(self, problem: Problem, population: int | None = None, sigma: float = 0.25) -> None:
-        self._rng, self._dimensions, self._novelty = problem.rng, problem.space.dimensions, Novelty(problem)
+        self._rng = problem.rng
+        self._dimensions = problem.space.dimensions
+        self._novelty = Novelty(problem)
         self._sigma = number("sigma", sigma, 1e-6, 1)
         # The package needs two axes; a spare one does no harm.
         centre = np.full(max(self._dimensions, 2), 0.5)
@@ -28,7 +30,8 @@ class CMAES:
         self._elite = Elite(problem.space, self._cma.population_size)
 
     def _restart(self, mean: np.ndarray, population: int | None, sigma: float | None = None) -> None:
-        bounds, seed = np.tile([0.0, 1.0], (len(mean), 1)), int(self._rng.integers(2**31))
+        bounds = np.tile([0.0, 1.0], (len(mean), 1))
+        seed = int(self._rng.integers(2**31))
         sigma = sigma or self._sigma
         self._cma = CMA(mean, sigma, bounds, n_max_resampling=10, seed=seed, population_size=population)
         self._generation: list[tuple[np.ndarray, float]] = []

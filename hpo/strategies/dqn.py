@@ -41,11 +41,14 @@ class DQN:
         updates: int = 2,
         discount: float = 0.3,
     ) -> None:
-        self._rng, self._dimensions = problem.rng, problem.space.dimensions
+        self._rng = problem.rng
+        self._dimensions = problem.space.dimensions
         if self._dimensions > MAX_DIMENSIONS:
             raise UsageError(f"Q-learning takes up to {MAX_DIMENSIONS} dimensions, not {self._dimensions}. Use a2c.")
-        self._bins, self._updates = count("bins", bins, 2, 1000), count("updates", updates, 1, 1000)
-        self._novelty, self._rewards = Novelty(problem), Rewards()
+        self._bins = count("bins", bins, 2, 1000)
+        self._updates = count("updates", updates, 1, 1000)
+        self._novelty = Novelty(problem)
+        self._rewards = Rewards()
         self._exploring_trials = min(problem.expected_trials() / 2, MEMORY)
         self.agent = build(
             self.algorithm,
@@ -82,12 +85,13 @@ class DQN:
     def tell(self, result: Result) -> None:
         if not self._dimensions:
             return
-        buffer, point = self.agent.replay_buffer, result.tag
+        buffer = self.agent.replay_buffer
+        point = result.tag
         assert buffer is not None
         for step, action in enumerate(np.minimum(point * self._bins, self._bins - 1).astype(int)):
             done = np.array(step + 1 == len(point))
             buffer.add(self._state(point, step), self._state(point, step + 1), action, np.zeros(1), done, [{}])
-        self._rewards(result.loss)
+        self._rewards.record(result.loss)
         slot = self._told % MEMORY
         self._losses[slot : slot + 1] = [result.loss]
         self._told += 1

@@ -35,7 +35,8 @@ class GA:
         self._size = count("population", population, 2)
         self._tournament = count("tournament", tournament)
         self._mutation = number("mutation", mutation, 0, 1)
-        self._space, self._unordered = space, unordered_genes(space)
+        self._space = space
+        self._unordered = unordered_genes(space)
         self._novelty = Novelty(problem)
         self._population: list[Individual] = []
         self._asked = 0

@@ -29,20 +29,21 @@ class PaperGA:
         self._children = size // 2
         self._mutation = number("mutation", mutation, 0, 1)
         self._generations_left = limit("generations", generations, math.inf if problem.budget else 10)
-        self._rng, self._dimensions = problem.rng, problem.space.dimensions
+        self._rng = problem.rng
+        self._dimensions = problem.space.dimensions
         self._novelty = Novelty(problem, PAPER_PATIENCE)
         self._population: list[Individual] = []
-        self._unborn = deque(self._rng.random((size, self._dimensions)))
+        self._unproposed = deque(self._rng.random((size, self._dimensions)))
         self._pending = 0
 
     def ask(self) -> Proposal | None:
-        if not self._unborn:
+        if not self._unproposed:
             if self._pending or not self._generations_left:
                 return None
             self._generations_left -= 1
-            self._unborn.extend(self._breed())
+            self._unproposed.extend(self._breed())
             self._population = tools.selBest(self._population, len(self._population) - self._children)
-        genes, config = self._novelty.near(self._unborn.popleft())
+        genes, config = self._novelty.near(self._unproposed.popleft())
         self._pending += 1
         return Proposal(config, tag=genes)
 
@@ -56,8 +57,8 @@ class PaperGA:
         if math.isfinite(result.loss):
             individual = Individual(self._space.encode(result.config), -result.loss)
             self._population = tools.selBest([*self._population, individual], self._size)
-            if self._unborn:
-                self._unborn.pop()
+            if self._unproposed:
+                self._unproposed.pop()
 
     def _breed(self) -> list[np.ndarray]:
         wheel = [one for one in self._population if math.isfinite(one.fitness.values[0])]

@@ -22,11 +22,14 @@ class Grid:
     several_goals = True
 
     def __init__(self, problem: Problem, levels: int | None = None) -> None:
-        self._space, self._rng, self._novelty = problem.space, problem.rng, Novelty(problem)
+        self._space = problem.space
+        self._rng = problem.rng
+        self._novelty = Novelty(problem)
         self._parameters = [p for p in problem.space.values() for _ in range(p.dimensions)]
         self._refines = levels is None
         if levels is None:
-            levels, trials = 2, problem.expected_trials()
+            levels = 2
+            trials = problem.expected_trials()
             while self._size(levels) < self._size(levels + 1) <= trials:
                 levels += 1
         self._points = self._grids(count("levels", levels, 2))

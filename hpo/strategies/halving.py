@@ -19,10 +19,11 @@ Entry = tuple[tuple[float, ...], int]
 class Halving:
     """Successive halving: checks the trials of `base` at rungs, and continues the best of each rung.
 
-    A trial goes on when it is in the top 1/`factor` of those that reached its rung. One that cannot be paused must be
-    so when it arrives, or else the best so far. The rungs rise by `factor` from about `first` steps. `base` is told
-    each trial's loss at the first rung, which all of them reach. Other options go to `base`:
-    `halving,base=ga,population=30`.
+    A trial goes on when it is in the top 1/`factor` of those that reached its rung. A trial that cannot be paused
+    goes on only if it is in that top share, or the best, when it arrives.
+
+    The rungs rise by `factor` from about `first` steps. `base` is told each trial's loss at the first rung, which all
+    of them reach. Other options go to `base`: `halving,base=ga,population=30`.
     """
 
     stops_early = True
@@ -43,7 +44,8 @@ class Halving:
         self._pending = 0
         self._has_finished = False
         # Each rung takes about the same share of the budget, which tells `base` how many trials to plan for.
-        budget, trials = problem.budget, problem.expected_trials()
+        budget = problem.budget
+        trials = problem.expected_trials()
         if budget and not budget.starts:
             budget = Budget(trials=max(trials, round(trials * last / self._rungs[0] / len(self._rungs))))
         self._base = base(replace(problem, budget=budget))
@@ -55,7 +57,9 @@ class Halving:
             if self._trains_all or trial in self._top(rung, at_least=1):
                 return self._promote(rung, trial)
         for rung in reversed(range(len(self._rungs) - 1)):
-            for trial in self._top(rung) if self._paused[rung] else ():
+            if not self._paused[rung]:
+                continue
+            for trial in self._top(rung):
                 if trial in self._paused[rung]:
                     return self._promote(rung, trial)
         # When no trial can start, the rest of the budget goes to the best of those that were left behind.
@@ -98,17 +102,21 @@ class Halving:
         rung, tag = result.tag
         self._pending -= 1
         if rung == 0:
-            self._started -= result.repeat
+            if result.repeat:
+                self._started -= 1
             self._base.tell(replace(result, tag=tag, finished=True, waiting=False, stopped=False))
         if not result.repeat:
             insort(self._reached[rung], (tuple(result.goal_losses), result.trial))
-            self._shelve(rung, result)
+            self._note_unfinished(rung, result)
 
-    def _shelve(self, rung: int, result: Result) -> None:
+    def _note_unfinished(self, rung: int, result: Result) -> None:
         if result.finished:
             self._has_finished |= result.status == "ok"
         elif rung < len(self._rungs) - 1:
-            (self._stopped if result.waiting or result.stopped else self._paused)[rung].add(result.trial)
+            if result.waiting or result.stopped:
+                self._stopped[rung].add(result.trial)
+            else:
+                self._paused[rung].add(result.trial)
             if result.waiting:
                 self._waiting.append((rung, result.trial))
 
@@ -118,7 +126,7 @@ class Halving:
         last = max(sum(steps <= result.steps for steps in self._rungs) - 1, 0)
         for rung in range(last + 1):
             insort(self._reached[rung], ((losses[rung], *result.goal_losses[1:]), result.trial))
-        self._shelve(last, result)
+        self._note_unfinished(last, result)
         if adopt := getattr(self._base, "adopt", None):
             goal_losses = (losses[0], *result.goal_losses[1:])
             adopt(replace(result, loss=losses[0], goal_losses=goal_losses, finished=True, waiting=False, stopped=False))

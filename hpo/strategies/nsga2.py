@@ -22,9 +22,12 @@ class NSGA2:
     def __init__(self, problem: Problem, population: int | None = None) -> None:
         if population is None:
             population = min(max(round(math.sqrt(problem.expected_trials())), 4), 100)
-        self._size, self._space, self._rng = count("population", population, 2), problem.space, problem.rng
+        self._size = count("population", population, 2)
+        self._space = problem.space
+        self._rng = problem.rng
         self._fitness = type("Fitness", (base.Fitness,), {"weights": (-1.0,) * problem.goals})
-        self._novelty, self._unordered = Novelty(problem), unordered_genes(problem.space)
+        self._novelty = Novelty(problem)
+        self._unordered = unordered_genes(problem.space)
         self._parents: list[Individual] = []
         self._children: list[Individual] = []
 
@@ -39,15 +42,18 @@ class NSGA2:
     def _tournament(self) -> Individual:
         """The better of two by dominance, else the less crowded."""
         a, b = (self._parents[index] for index in self._rng.integers(len(self._parents), size=2))
-        return max(
-            (a, b), key=lambda one: (one.fitness.dominates((b if one is a else a).fitness), one.fitness.crowding_dist)
-        )
+        if a.fitness.dominates(b.fitness):
+            return a
+        if b.fitness.dominates(a.fitness):
+            return b
+        return max((a, b), key=lambda one: one.fitness.crowding_dist)
 
     def tell(self, result: Result) -> None:
         if result.loss < math.inf and not result.repeat:
             self._children.append(Individual(self._space.encode(result.config), self._fitness(result.goal_losses)))
         if len(self._children) >= self._size:
-            self._parents, self._children = tools.selNSGA2(self._parents + self._children, self._size), []
+            self._parents = tools.selNSGA2(self._parents + self._children, self._size)
+            self._children = []
 
     def adopt(self, result: Result) -> None:
         self._novelty.claim(result.config)

@@ -16,7 +16,7 @@ FEW_VALUES = 16
 class PSO:
     """Particle swarm (pyswarms): asynchronous, sized to the budget.
 
-    A particle flies on as soon as its own result is in. It keeps `inertia` of its velocity, and is pulled
+    A particle moves again as soon as its own result is in. It keeps `inertia` of its velocity, and is pulled
     towards its own best position by `cognitive` and towards the swarm's by `social`.
     """
 
@@ -48,10 +48,11 @@ class PSO:
             return self._particles.propose(self._unstarted.popleft())
         if not self._idle:
             return None
-        particle, swarm = self._idle.popleft(), self._particles.swarm
+        particle = self._idle.popleft()
+        swarm = self._particles.swarm
         self._particles.move(particle)
         position = swarm.position[particle]
-        swarm.velocity[particle, (position == 0) | (position == 1)] *= -0.5  # or it would stick to the wall
+        swarm.velocity[particle, (position == 0) | (position == 1)] *= -0.5  # or it would stay on the boundary
         redrawn = self._rng.random(len(position)) < self._redraw_chances
         position[redrawn] = self._rng.random(redrawn.sum())
         return self._particles.propose(particle)

@@ -21,7 +21,8 @@ def can_train_all(problem: Problem) -> bool:
 def rungs(last: int, factor: float = 3, first: int | None = None) -> list[int]:
     """Steps that rise by `factor` to `last`, none below `first`. By default there are up to four: 2, 6, 17, 52."""
     first = first or max(1, round(last / factor**3))
-    steps, exact = [last], last / factor
+    steps = [last]
+    exact = last / factor
     while round(exact) >= first:
         if round(exact) < steps[0]:
             steps.insert(0, round(exact))

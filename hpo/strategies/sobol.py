@@ -15,7 +15,8 @@ class Sobol:
     several_goals = True
 
     def __init__(self, problem: Problem) -> None:
-        self._dimensions, self._novelty = problem.space.dimensions, Novelty(problem)
+        self._dimensions = problem.space.dimensions
+        self._novelty = Novelty(problem)
         self._points = self._sequence(qmc.Sobol(max(self._dimensions, 1), rng=problem.rng))
 
     def _sequence(self, engine: qmc.Sobol) -> Iterator[np.ndarray]:

@@ -35,7 +35,8 @@ class Cnn1d(WeightedObjective):
 
     def cost(self, config: Config) -> float:
         """The estimated seconds of one epoch and its validation, on one CPU core."""
-        settings, rows = Settings.read(config), len(self.splits.train.y)
+        settings = Settings.read(config)
+        rows = len(self.splits.train.y)
         return epoch_seconds(self.architecture(settings), settings.batch_size, rows, len(self.splits.validation.y))
 
     def start(self, config: Config, seed: int = 0) -> "NetworkTrainer":

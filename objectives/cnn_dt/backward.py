@@ -17,19 +17,24 @@ from objectives.neural.simd import array, fill, if_equal, if_greater, kernel, lo
 
 def train(start: Convolutions, classes: int, batches: Iterable[Batch]) -> Convolutions:
     """Trains by Adam on cross-entropy, under a linear head that starts at zero."""
-    maps, slopes = Maps(start.features), Maps(start.features)
+    maps, map_gradients = Maps(start.features), Maps(start.features)
     initial = [part for layer in zip(map(pack, start.kernels), start.biases, strict=True) for part in layer]
     initial += [np.zeros((classes, maps.features.shape[1])), np.zeros(classes)]
     parameters, gradient = (aligned(sum(part.size for part in initial)) for _ in range(2))
     parameters[:] = np.concatenate(initial, axis=None)
-    (*layers, (head, bias)), (*dlayers, (dhead, dbias)) = _views(parameters, initial), _views(gradient, initial)
-    adam, errors = Adam(len(parameters), LEARNING_RATE), np.empty((BATCH_SIZE, classes), np.float32)
+    *layers, (head, bias) = _views(parameters, initial)
+    *dlayers, (dhead, dbias) = _views(gradient, initial)
+    adam = Adam(len(parameters), LEARNING_RATE)
+    errors = np.empty((BATCH_SIZE, classes), np.float32)
     for x, y, pooling in batches:
-        features, error = maps.forward(x, layers, pooling), errors[: len(x)]
+        features = maps.forward(x, layers, pooling)
+        error = errors[: len(x)]
         cross_entropy(features @ head.T + bias, y, error)
         gradient[:] = 0
-        dhead[:], dbias[:], slopes.features[: len(x)] = error.T @ features, error.sum(axis=0), error @ head
-        _backward(len(x), maps, slopes, layers, dlayers, pooling)
+        dhead[:] = error.T @ features
+        dbias[:] = error.sum(axis=0)
+        map_gradients.features[: len(x)] = error @ head
+        _backward(len(x), maps, map_gradients, layers, dlayers, pooling)
         adam.step(parameters, gradient)
     kernels = [
         from_lanes(weight, 0, filters).reshape(filters, size, size, channels).transpose(0, 3, 1, 2).copy()
@@ -44,17 +49,17 @@ def _views(flat: np.ndarray, like: list[np.ndarray]) -> Weights:
     return list(zip(shaped[::2], shaped[1::2], strict=True))
 
 
-def _backward(rows: int, maps: Maps, slopes: Maps, layers: Weights, dlayers: Weights, pooling: Pooling) -> None:
-    """From the gradient in `slopes.features`, adds each layer's to `dlayers`."""
+def _backward(rows: int, maps: Maps, map_gradients: Maps, layers: Weights, dlayers: Weights, pooling: Pooling) -> None:
+    """From the gradient in `map_gradients.features`, adds each layer's to `dlayers`."""
     for layer, (filters, channels, size, _) in reversed(list(enumerate(LAYERS))):
-        dy, dx = slopes.outputs[layer][:rows], slopes.inputs[layer][:rows]
+        dy, dx = map_gradients.outputs[layer][:rows], map_gradients.inputs[layer][:rows]
         _weight_gradient(maps.inputs[layer][:rows], maps.outputs[layer], dy, *dlayers[layer])
         if layer:
             # The inputs' gradient is a convolution too, by the kernel turned round and with its roles exchanged.
             weight = layers[layer][0].reshape(-1, size, size, channels // LANES, LANES, LANES)
             turned = weight[:, ::-1, ::-1].transpose(3, 1, 2, 0, 5, 4).reshape(-1, size, size * filters, LANES)
             convolve(dy, turned, np.zeros(channels, np.float32), size // 2, -math.inf, dx)
-            _unpool(maps.outputs[layer - 1], channels, *pooling, dx, slopes.outputs[layer - 1])
+            _unpool(maps.outputs[layer - 1], channels, *pooling, dx, map_gradients.outputs[layer - 1])
 
 
 @kernel(array(3), array(3), array(3), array(4), array(1))

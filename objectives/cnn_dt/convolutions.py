@@ -12,7 +12,8 @@ LAYERS = ((32, 1, 3, 3), (64, 32, 2, 2), (128, 64, 2, 2))
 Pooling = tuple[float, float, float]
 """The weights of max, average and global max pooling."""
 Batch = tuple[np.ndarray, np.ndarray, Pooling]
-BATCH_SIZE, LEARNING_RATE = 64, 3e-3
+BATCH_SIZE = 64
+LEARNING_RATE = 3e-3
 
 
 def grid(features: int) -> tuple[int, int]:

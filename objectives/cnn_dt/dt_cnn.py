@@ -58,7 +58,8 @@ class DtCnn(Cnn1d):
         )
 
     def _read(self, config: Config) -> tuple[Settings, Architecture]:
-        network, width = dict(config), len(self.splits.features)
+        network = dict(config)
+        width = len(self.splits.features)
         features = whole_number("features", network.pop("features", None))
         if self.split_seed == "run":  # the space is of one split, and another may have fewer features
             features = min(features, width)

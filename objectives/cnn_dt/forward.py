@@ -22,7 +22,8 @@ class Maps:
 
     def __init__(self, features: int) -> None:
         height, width = grid(features)
-        self.inputs, self.outputs = [], []
+        self.inputs = []
+        self.outputs = []
         for filters, channels, _, _ in LAYERS:
             self.inputs.append(staggered(BLOCK_ROWS, height, width * channels))
             self.outputs.append(staggered(BLOCK_ROWS, height, width * filters))
@@ -54,7 +55,8 @@ def feature_blocks(convolutions: Convolutions, pooling: Pooling, x: np.ndarray) 
 
     No row's features depend on the other rows, down to the last bit.
     """
-    maps, x = Maps(convolutions.features), np.asarray(x)
+    maps = Maps(convolutions.features)
+    x = np.asarray(x)
     layers = list(zip(map(pack, convolutions.kernels), convolutions.biases, strict=True))
     for start in range(0, len(x), BLOCK_ROWS):
         rows = slice(start, min(start + BLOCK_ROWS, len(x)))

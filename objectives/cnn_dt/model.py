@@ -10,12 +10,12 @@ import numpy as np
 from objectives.cnn_dt.convolutions import LAYERS, Convolutions, Pooling, grid, output_size
 from objectives.cnn_dt.forward import feature_blocks
 from objectives.data.encode import Encoder
-from objectives.formats.parts import Part, checked_array, checked_weights
+from objectives.formats.parts import SavedFields, checked_array, checked_weights
 from objectives.model import Explainer, Model
-from objectives.trees.forest import Forest
+from objectives.trees.forest import ForestModel
 from objectives.trees.nodes import describe_trees, rebuild_trees
 from objectives.trees.paths import Paths, interval
-from objectives.trees.tree import Tree
+from objectives.trees.tree import FittedTree
 
 if TYPE_CHECKING:
     from objectives.formats.graph import Graph
@@ -27,7 +27,7 @@ class CnnDtModel(Model):
 
     convolutions: Convolutions
     pooling: Pooling
-    tree: Tree
+    tree: FittedTree
 
     @property
     def size(self) -> int:
@@ -47,7 +47,7 @@ class CnnDtModel(Model):
         return {"layers": self._layers(), "pooling": np.array(self.pooling), "trees": describe_trees([self.tree])}
 
     @classmethod
-    def rebuild(cls, saved: Part, features: int, classes: int) -> Self:
+    def rebuild(cls, saved: SavedFields, features: int, classes: int) -> Self:
         kernels, biases = map(list, zip(*checked_weights(saved["layers"], LAYERS), strict=True))
         (tree,) = rebuild_trees(saved["trees"], output_size(features), classes)
         pooling = tuple(checked_array(saved["pooling"], np.float64, 3).tolist())
@@ -66,7 +66,9 @@ class CnnDtModel(Model):
                 height, width = math.ceil(height / 2), math.ceil(width / 2)
             size = kernel.shape[-1]
             x = graph.add("Relu", graph.add("Conv", x, kernel, bias, pads=[(size - 1) // 2] * 2 + [size // 2] * 2))
-        return Forest((self.tree,)).add_to(graph, graph.add("Flatten", graph.add("Transpose", x, perm=[0, 2, 3, 1])))
+        return ForestModel((self.tree,)).add_to(
+            graph, graph.add("Flatten", graph.add("Transpose", x, perm=[0, 2, 3, 1]))
+        )
 
     def explainer(self, encoder: Encoder, classes: Sequence[str]) -> Explainer:
         """Decision paths over the last convolution's outputs, of which none is ever missing."""

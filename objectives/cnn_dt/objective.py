@@ -86,11 +86,12 @@ class CnnDt(WeightedObjective):
         rng = np.random.default_rng(derive_seed("convolutions", run_seed))
         convolutions = Convolutions.initial(self.splits.train.x.shape[1], rng)
         x, y, _ = self.distinct_rows
-        course = convolutions, len(self.splits.classes), batches(x, y, self.cnn_epochs, self.cnn_rows, rng)
+        classes = len(self.splits.classes)
+        training_batches = batches(x, y, self.cnn_epochs, self.cnn_rows, rng)
         if self.device == "cpu":
             from objectives.cnn_dt import backward  # loads Numba
 
-            return backward.train(*course)
+            return backward.train(convolutions, classes, training_batches)
         from objectives.cnn_dt import torch_network
 
-        return torch_network.train(*course, self.device)
+        return torch_network.train(convolutions, classes, training_batches, self.device)

@@ -13,7 +13,17 @@ class HybridPool2d(nn.Module):
 
     Maps (..., channels, height, width) to windows of `size` x `size` that do not overlap. Sides round up,
     and a window that overhangs the edge pools only its real cells. The global maximum is each channel's own.
-    The three `weights` are a buffer, or with `trainable=True` a parameter, which is not kept on the simplex.
+
+    Args:
+        weights: The weights of max, average and global max pooling.
+        size: The side of a window.
+        trainable: Whether the weights are a parameter rather than a buffer. Training does not keep their sum at 1.
+
+    Example:
+        >>> import torch
+        >>> from objectives.cnn_dt.pooling import HybridPool2d
+        >>> HybridPool2d((0.5, 0.5, 0))(torch.tensor([[[1.0, 2.0], [3.0, 6.0]]]))
+        tensor([[[4.5000]]])
     """
 
     weights: torch.Tensor

@@ -12,7 +12,8 @@ class PerRun(Generic[Shared]):
     """The value that `make` gives for the current run's seed, which is 0 until another is chosen."""
 
     def __init__(self, make: Callable[[int], Shared]) -> None:
-        self._make, self._seed = make, 0
+        self._make = make
+        self._seed = 0
         self._made: dict[int, Shared] = {}
 
     def choose(self, seed: int) -> None:

@@ -17,7 +17,8 @@ class TorchFeatures(nn.Module):
 
     def __init__(self, convolutions: Convolutions, pooling: Pooling = (1 / 3, 1 / 3, 1 / 3)) -> None:
         super().__init__()
-        self.features, self.grid = convolutions.features, grid(convolutions.features)
+        self.features = convolutions.features
+        self.grid = grid(convolutions.features)
         self.kernels = nn.ParameterList(
             torch.tensor(kernel).to(memory_format=torch.channels_last) for kernel in convolutions.kernels
         )

@@ -1,5 +1,6 @@
 """One trial of CNN-DT."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from objectives.cnn_dt.forward import feature_blocks
 from objectives.cnn_dt.model import CnnDtModel
 from objectives.table import ModelTrainer, WeightedObjective
 from objectives.trees.bins import bin_edges, to_bins
-from objectives.trees.tree import Tree, grow
+from objectives.trees.tree import FittedTree, grow
 
 SAMPLE_ROWS = 4096
 """The bins' edges come from at most this many training rows."""
@@ -20,7 +21,7 @@ class CnnDtTrainer(ModelTrainer):
 
     objective: Any
     """A `WeightedObjective` with `distinct_rows`."""
-    tree: Tree
+    tree: FittedTree
     observation: np.ndarray
     """The training rows' mean feature vector."""
 
@@ -32,10 +33,13 @@ class CnnDtTrainer(ModelTrainer):
         self.metrics: dict[str, float] = {}
 
     def step(self) -> float:
-        objective, validation, classes = self.objective, self.objective.splits.validation, self.objective.splits.classes
+        objective = self.objective
+        validation = self.objective.splits.validation
+        classes = self.objective.splits.classes
         x, y, copies = objective.distinct_rows
-        edges = bin_edges(self.features(x[:: -(-len(x) // SAMPLE_ROWS)]).T)
-        bins, total = np.empty((len(edges), len(x)), np.uint8), np.zeros(len(edges))
+        edges = bin_edges(self.features(x[:: math.ceil(len(x) / SAMPLE_ROWS)]).T)
+        bins = np.empty((len(edges), len(x)), np.uint8)
+        total = np.zeros(len(edges))
         weights = copies.astype(np.float32)
         for rows, block in feature_blocks(self.convolutions, self.pooling, x):
             to_bins(block, edges, bins, rows.start)

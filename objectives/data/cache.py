@@ -38,8 +38,8 @@ def text_hash(*values: object) -> str:
     return xxhash.xxh3_128_hexdigest(repr(values).encode())
 
 
-def entry(key: str, write: Callable[[Path], None]) -> Path:
-    """The folder cached under `key`, which `write` fills first if there is none."""
+def cached_folder(key: str, write: Callable[[Path], None]) -> Path:
+    """Return the folder that is cached under `key`. If there is none, `write` fills a new one first."""
     folder = cache_folder() / "prepared" / key
     most_bytes = _most_bytes()
     if folder.is_dir():

@@ -5,17 +5,17 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from objectives.data.columns import Column, merged
+from objectives.data.columns import Column, categorical_column
 from searchspaces.errors import UsageError
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "\\n"})
 """Missing in any column, in any letter case."""
 _NO_NUMBER = r"(?i)^([-.*\u2013\u2014]*|none|nil|missing|#[a-z/0]+[!?])$"
-"""Missing among numbers, though a value among words: '-' is a service, and 'none' an answer."""
+"""Missing in a column of numbers. In a column of words these are values: '-' is a service, and 'none' an answer."""
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def spell(number: float) -> str:
+def format_number(number: float) -> str:
     return "" if np.isnan(number) else repr(float(number) + 0.0).removesuffix(".0")
 
 
@@ -23,8 +23,8 @@ def is_readable(cells: pl.Series) -> bool:
     return not cells.dtype.is_nested() and cells.dtype not in (pl.Object, pl.Binary)
 
 
-def words(cells: pl.Series, missing: Collection[str] = MISSING) -> tuple[pl.Series, np.ndarray]:
-    """The distinct cells as trimmed text, with '' for missing, and each cell's index among them."""
+def distinct_cells(cells: pl.Series, missing: Collection[str] = MISSING) -> tuple[pl.Series, np.ndarray]:
+    """Return the distinct cells as trimmed text, with '' for missing, and each cell's index among them."""
     if not is_readable(cells):
         raise UsageError(f"Column {cells.name!r} holds lists, bytes or objects. Leave it out with drop.")
     cells = cells.alias("cells")  # Polars takes a name such as ^a$ for a pattern.
@@ -35,9 +35,10 @@ def words(cells: pl.Series, missing: Collection[str] = MISSING) -> tuple[pl.Seri
     return found.set(found.str.to_lowercase().is_in(list(missing)), ""), codes
 
 
-def numbers(text: pl.Series, decimal: str) -> np.ndarray:
-    """`text` as float64, with NaN for what is no number. `decimal` settles 1,234 and 1.234."""
+def parse_numbers(text: pl.Series, decimal: str) -> np.ndarray:
+    """Read `text` as float64, with NaN for what is not a number. `decimal` decides 1,234 and 1.234."""
     plain = text.cast(pl.Float64, strict=False)
+    # Most columns need only the cast above. The rest may hold currency signs, thousands separators or true and false.
     doubtful = text.filter(plain.is_null()) if decimal != "," else text
     if not doubtful.str.contains(r"(?i)^[^a-z]*\d|^(true|false)$").any():
         return plain.to_numpy()
@@ -74,8 +75,8 @@ class Cells:
         if cells.dtype.is_numeric():
             self._append(cells.cast(pl.Float64).to_numpy())
             return
-        text, codes = words(cells)
-        values = numbers(text, decimal)
+        text, codes = distinct_cells(cells)
+        values = parse_numbers(text, decimal)
         if self._hexadecimal and np.isnan(values).any():
             digits = text.str.extract(r"^0[xX]([[:xdigit:]]{1,16})$").str.to_integer(base=16, strict=False)
             values = np.where(np.isnan(values), digits.cast(pl.Float64).to_numpy(), values)
@@ -92,11 +93,12 @@ class Cells:
         stored = np.add(values, 0, dtype=self._dtype)  # Adding turns -0.0 into 0.0.
         if self._dtype == np.float32 and not np.isnan(values[stored != values]).all():
             self._numbers = bytearray(np.frombuffer(self._numbers, np.float32).astype(np.float64).data)
-            self._dtype, stored = np.dtype(np.float64), values + 0
+            self._dtype = np.dtype(np.float64)
+            stored = values + 0
         self._numbers += stored.data
 
-    def strays(self) -> list[str]:
-        """The cells that are no numbers."""
+    def non_numbers(self) -> list[str]:
+        """The distinct cells that are not numbers."""
         return [word for word in self._words if word]
 
     def is_numeric(self) -> bool:
@@ -112,14 +114,14 @@ class Cells:
         return many_numbers or self._word_count < max(5, len(values) / 5)
 
     def column(self, numeric: bool) -> Column:
-        """The cells so far. It shares their memory, so it must be let go before more are added."""
+        """Return the cells so far. The result shares their memory, so release it before more are added."""
         values = np.frombuffer(self._numbers, self._dtype)
         if numeric:
             return Column(values)
         codes = self._word_codes()
         found, which = np.unique(values[codes < 0], return_inverse=True)
         codes[codes < 0] = len(self._words) + which
-        return merged(codes, [*self._words, *map(spell, found)])
+        return categorical_column(codes, [*self._words, *map(format_number, found)])
 
     def has_many_words(self) -> bool:
         """Whether the words are too many to be mistakes: five, and one cell in a hundred."""
@@ -127,7 +129,7 @@ class Cells:
 
     def word_column(self) -> Column:
         """The words of a numeric column as categories, with '' in place of every number."""
-        return merged(self._word_codes() + 1, ["", *self._words])
+        return categorical_column(self._word_codes() + 1, ["", *self._words])
 
     def _word_codes(self) -> np.ndarray:
         codes = np.full(len(self._numbers) // self._dtype.itemsize, -1, np.int32)

@@ -1,10 +1,10 @@
-"""Columns that tell when a row was recorded. Attacks come in bursts, so a model would learn the timetable."""
+"""Detecting columns that hold the time of a row. Attacks come in bursts, so a model would learn when they ran."""
 
 import re
 
 import numpy as np
 
-from objectives.data.names import names_a_quantity, tokens
+from objectives.data.names import is_quantity_name, words_in_name
 
 _MONTH = (
     r"(jan(uary?|vier)?|feb(ruary?)?|mar(ch|s)?|märz?|apr(il)?|avril|ma[yi]|ju(n[ei]?|l[yi]?|in|illet)|aug(ust)?|août"
@@ -38,7 +38,7 @@ _EDGES = {"start", "end", "first", "last", "begin", "at", "on"}
 # The years 1990 to 2060 as Unix seconds down to nanoseconds, as Windows' and .NET's ticks, and as Julian days.
 _LARGE_RANGES = [(6.3e8 * unit, 2.9e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 _LARGE_RANGES += [(1.22e17, 1.45e17), (6.27e17, 6.5e17), (2_447_892, 2_473_460)]
-# The same years as a spreadsheet's days, and as Unix days, hours and minutes. Many a price lies in these too.
+# The same years as a spreadsheet's days, and as Unix days, hours and minutes. Many prices lie in these too.
 _SMALL_RANGES = [(32_874, 62_000), *((7305 * unit, 32_872 * unit) for unit in (1, 24, 24 * 60))]
 
 
@@ -46,34 +46,34 @@ def is_time_text(cell: str) -> bool:
     return len(cell) < 60 and bool(_TEXT.search(cell))
 
 
-def tells_time(name: str, values: np.ndarray) -> bool:
-    """Whether a column of numbers is a date or a clock. The more usual the numbers, the more the name must say."""
+def is_time_column(name: str, values: np.ndarray) -> bool:
+    """Whether a column of numbers is a date or a clock. Ordinary-looking numbers need a clearer name."""
     sample = values[:: len(values) // 2000 + 1].astype(np.float64)
     sample = np.sort(sample[sample > 0])  # 0 and -1 often stand for no time.
-    if not len(sample) or names_a_quantity(name):
+    if not len(sample) or is_quantity_name(name):
         return False
-    words = tokens(name)
-    says_date = any(map(_DATE_WORD.fullmatch, words))
-    says_time = says_date or any(map(_TIME_WORD.fullmatch, words)) or _all_in(words, _EDGES)
-    says_time = says_time and not any(map(_DURATION_WORD.fullmatch, words))
-    says_unit = bool(words) and all(_UNIT_WORD.fullmatch(word) or _COUNTER_WORD.fullmatch(word) for word in words)
+    words = words_in_name(name)
+    has_date_name = any(map(_DATE_WORD.fullmatch, words))
+    has_time_name = has_date_name or any(map(_TIME_WORD.fullmatch, words)) or _all_in(words, _EDGES)
+    has_time_name = has_time_name and not any(map(_DURATION_WORD.fullmatch, words))
+    has_unit_name = bool(words) and all(_UNIT_WORD.fullmatch(word) or _COUNTER_WORD.fullmatch(word) for word in words)
     least, most = sample[len(sample) // 50], sample[-1 - len(sample) // 50]
     if any(start <= least < most <= end for start, end in _LARGE_RANGES):
-        return says_time or says_unit or bool((1 + 1e-9) * least < most < 1.25 * least) or _rises(values)
+        return has_time_name or has_unit_name or bool((1 + 1e-9) * least < most < 1.25 * least) or _is_ordered(values)
     if any(start <= least <= most <= end for start, end in _LARGE_RANGES + _SMALL_RANGES):
         is_narrow = most < 1.1 * least
-        names_unit = says_unit and any(map(_UNIT_WORD.fullmatch, words))
-        if says_date or (is_narrow and (says_time or names_unit or (least < most and _rises(values)))):
+        names_unit = has_unit_name and any(map(_UNIT_WORD.fullmatch, words))
+        if has_date_name or (is_narrow and (has_time_name or names_unit or (least < most and _is_ordered(values)))):
             return True
-    if _is_calendar(sample, says_time):
+    if _is_calendar(sample, has_time_name):
         return True
-    if not (says_time or says_unit) or len(different := np.unique(sample)) < 10:
+    if not (has_time_name or has_unit_name) or len(different := np.unique(sample)) < 10:
         return False
-    if _rises(values):
+    if _is_ordered(values):
         return True
     is_clock = (sample % 100 < 60).all() and (sample // 100 % 100 < 60).all() and 10_000 <= most < 240_000
     is_stamp = bool(re.search(r"stamp|stempel|relative|^ts$", name, re.IGNORECASE))
-    return says_time and (is_stamp or (len(different) > 50 and bool(is_clock)) or _ticks(values))
+    return has_time_name and (is_stamp or (len(different) > 50 and bool(is_clock)) or _is_evenly_spaced(values))
 
 
 def _all_in(words: list[str], vocabulary: set[str]) -> bool:
@@ -87,20 +87,22 @@ def _is_calendar(sample: np.ndarray, named: bool) -> bool:
         return False
     dates = [sample // 10 ** (digits - 8)] if digits > 6 else [sample * 100 + 1, sample + 20_000_000]
     for date in dates:
-        year, month, day = date // 10_000, date // 100 % 100, date % 100
+        year = date // 10_000
+        month = date // 100 % 100
+        day = date % 100
         if ((year >= 1900) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
             return True
     return False
 
 
-def _rises(values: np.ndarray) -> bool:
+def _is_ordered(values: np.ndarray) -> bool:
     """Whether the rows are in the order of `values`, either way, but for a few restarts."""
     steps = np.diff(values[:100_000])
     up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     return bool(up + down >= 9 and min(up, down) <= 0.1 * (up + down))
 
 
-def _ticks(values: np.ndarray) -> bool:
+def _is_evenly_spaced(values: np.ndarray) -> bool:
     """Whether the values, in whatever order they come, are those of a clock that was read at a steady rate."""
     gaps = np.diff(np.sort(values[~np.isnan(values)]))
     return bool(np.median(gaps) > 0 and np.isclose(gaps, np.median(gaps), rtol=0.1).mean() > 0.8)

@@ -8,24 +8,24 @@ import numpy as np
 import polars as pl
 
 from objectives.data import limits
-from objectives.data.cells import MISSING, Cells, is_readable, words
+from objectives.data.cells import MISSING, Cells, distinct_cells, is_readable
 from objectives.data.columns import Column
 from objectives.data.declarations import Layout
-from objectives.data.labels import MAYBE_MISSING, NOT_CLASSES, is_missing, tidy
-from objectives.data.names import Names, some
-from objectives.data.read import Part
+from objectives.data.labels import MAYBE_MISSING, NOT_CLASSES, is_missing, normalize_label
+from objectives.data.names import Names, short_list
+from objectives.data.read import SourceTable
 from searchspaces.errors import UsageError
 
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum(me)?|gesamt|итого|всего)\W*", re.IGNORECASE)
 
 
-def find_columns(part: Part, wanted: Iterable[str]) -> dict[str, str]:
-    """The part's own spelling of each of the `wanted` names."""
-    names = Names(part.columns)
+def find_columns(table: SourceTable, wanted: Iterable[str]) -> dict[str, str]:
+    """Return the table's own spelling of each of the `wanted` names."""
+    names = Names(table.columns)
     found = {name: names.find(name) or "" for name in wanted}
-    if absent := [repr(name) for name, theirs in found.items() if not theirs]:
+    if absent := [repr(name) for name, spelling in found.items() if not spelling]:
         raise UsageError(
-            f"Column {some(absent)} is missing from {part.name}, which has {some(part.columns)}. "
+            f"Column {short_list(absent)} is missing from {table.name}, which has {short_list(table.columns)}. "
             "Every file needs the columns that are trained on."
         )
     return found
@@ -42,7 +42,7 @@ class Rows:
     def __init__(self, features: Iterable[str], target: str, time: str | None, layout: Layout | None):
         self.cells = {name: Cells() for name in features}
         self.ids: dict[str, list[np.ndarray]] = {}
-        """Columns of which only hashes are kept, which is much quicker. One that a file lacks is given up."""
+        """Columns of which only hashes are kept, which is much quicker. One that a file lacks is removed."""
         self.time = time
         self.times: list[pl.Series] = []
         """The cells of the column `time`, as they were read."""
@@ -57,40 +57,43 @@ class Rows:
         self._spellings = {"": -1}
         self._labels: list[np.ndarray] = []
 
-    def read(self, tables: Iterable[Part], screen: Callable[[pl.DataFrame, str], None] | None = None) -> None:
+    def read(
+        self, tables: Iterable[SourceTable], on_first_batch: Callable[[pl.DataFrame, str], None] | None = None
+    ) -> None:
         """Adds the tables' rows.
 
-        `screen` is given the first batch and its decimal mark before they are added, and may change `cells` and `ids`.
+        `on_first_batch` is called with the first batch and its decimal mark, before that batch is added. It may
+        change `cells` and `ids`.
         """
         before = self.count
         names: list[str] = []
-        for part in tables:
-            label = self._label_column(part)
-            found = find_columns(part, [*self.cells, *filter(None, [self.time])])
-            theirs = Names(part.columns)
-            for batch in part.batches([label, *filter(None, map(theirs.find, self.ids))], False):
+        for table in tables:
+            label = self._label_column(table)
+            found = find_columns(table, [*self.cells, *filter(None, [self.time])])
+            table_names = Names(table.columns)
+            for batch in table.batches([label, *filter(None, map(table_names.find, self.ids))], False):
                 batch = self._without_totals(batch, label)
                 labelled = self._add_labels(batch[label])
-                limits.check_shape(part.name, self.count, len(found))
+                limits.check_shape(table.name, self.count, len(found))
                 batch = batch if labelled.all() else batch.filter(labelled)
-                if screen and not names and batch.height:
-                    screen(batch, part.decimal)
-                    screen = None
+                if on_first_batch and not names and batch.height:
+                    on_first_batch(batch, table.decimal)
+                    on_first_batch = None
                 for name, cells in self.cells.items():
-                    cells.add(batch[found[name]], part.decimal)
+                    cells.add(batch[found[name]], table.decimal)
                 for name in list(self.ids):
-                    if (own := theirs.find(name)) and is_readable(batch[own]):
+                    if (own := table_names.find(name)) and is_readable(batch[own]):
                         self.ids[name].append(_hashes(batch[own]))
                     else:
                         del self.ids[name]
                 if self.time:
                     self.times.append(batch[found[self.time]])
-            self.skipped += part.skipped
-            self.notes += [note for note in part.notes if note not in self.notes]
-            names.append(part.name)
+            self.skipped += table.skipped
+            self.notes += [note for note in table.notes if note not in self.notes]
+            names.append(table.name)
         if names and self.count == before:
             cause = f"no rows with a value in {self._target!r}" if self.skipped["unlabelled"] else "no rows"
-            raise UsageError(f"There are {cause} in {some(names, 3)}.")
+            raise UsageError(f"There are {cause} in {short_list(names, 3)}.")
 
     def labels(self) -> Column:
         return Column(np.concatenate(self._labels), tuple(name for name, code in self._spellings.items() if code >= 0))
@@ -99,11 +102,12 @@ class Rows:
         """A column of `ids`, as numbers that are equal where its cells are."""
         return Column(np.concatenate(self.ids[name]))
 
-    def _label_column(self, part: Part) -> str:
+    def _label_column(self, table: SourceTable) -> str:
         """Files of one layout may name their label differently: 'label' in one, 'class' in the next."""
-        layout, target = self._layout, self._target
+        layout = self._layout
+        target = self._target
         aliases = layout.binary if layout and layout.binary == layout.multiclass else ()
-        return part.target or Names(part.columns).find(target, *aliases) or find_columns(part, [target])[target]
+        return table.target or Names(table.columns).find(target, *aliases) or find_columns(table, [target])[target]
 
     def _without_totals(self, batch: pl.DataFrame, label: str) -> pl.DataFrame:
         """`batch` without a last row of totals, whose sum of the labels would be a class."""
@@ -117,8 +121,9 @@ class Rows:
 
     def _add_labels(self, cells: pl.Series) -> np.ndarray:
         """Keep the labels, and return which rows have one."""
-        text, which = words(cells, MISSING if self._layout else MISSING - MAYBE_MISSING)
-        names, known = [tidy(word, self._classes) for word in text], self._spellings
+        text, which = distinct_cells(cells, MISSING if self._layout else MISSING - MAYBE_MISSING)
+        names = [normalize_label(word, self._classes) for word in text]
+        known = self._spellings
         counts = Counter(dict.fromkeys(known, 0))
         for name, count in zip(names, np.bincount(which, minlength=len(names)), strict=True):
             counts[name] += count
@@ -126,8 +131,11 @@ class Rows:
         classes = max(known.values()) + 1
         for name in dict.fromkeys(name for name in names if name not in known):
             is_gap = name.lower() in MAYBE_MISSING and is_missing(name, counts)
-            known[name] = -1 if is_gap else classes
-            classes += not is_gap
+            if is_gap:
+                known[name] = -1
+            else:
+                known[name] = classes
+                classes += 1
         limits.check(f"The target {self._target!r}", classes, "classes", NOT_CLASSES)
         codes = np.array([known[name] for name in names], np.int32)
         labelled = (codes >= 0)[which]

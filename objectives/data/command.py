@@ -41,14 +41,14 @@ def inspect(options: "DataOptions") -> dict[str, Any]:
     from objectives.data.clean import clean
     from objectives.data.columns import row_hashes
     from objectives.data.locate import locate
-    from objectives.data.repeats import first_rows, originals
+    from objectives.data.repeats import first_rows, unique_rows
     from objectives.data.split import divide
 
     sources = locate(options)
     table = clean(sources, options)
     labels = table.labels.values
     hashes = row_hashes(table.columns.values(), len(labels))
-    duplicates = len(labels) - len(originals(first_rows(hashes), labels))
+    duplicates = len(labels) - len(unique_rows(first_rows(hashes), labels))
     try:
         split = divide(table, options, 0 if options.split_seed == "run" else options.split_seed).notes
     except UsageError as error:
@@ -71,15 +71,17 @@ def inspect(options: "DataOptions") -> dict[str, Any]:
 
 
 def _describe(summary: dict[str, Any]) -> str:
-    from objectives.data.names import some
+    from objectives.data.names import short_list
 
-    rows, in_test, categorical = summary["rows"], summary["test_file_rows"], summary["categorical"]
+    rows = summary["rows"]
+    in_test = summary["test_file_rows"]
+    categorical = summary["categorical"]
     width = max(map(len, summary["classes"]))
     lines = [
         f"Layout       {summary['layout'] or 'your own table'}",
         f"Rows         {rows:,}" + (f", of which {in_test:,} are in the test file" if in_test else ""),
         f"Duplicates   {summary['duplicate_rows']:,} rows ({summary['duplicate_share']:.1%})",
-        f"Features     {summary['features']:,}" + (f"; categorical: {some(categorical)}" if categorical else ""),
+        f"Features     {summary['features']:,}" + (f"; categorical: {short_list(categorical)}" if categorical else ""),
         f"Fingerprint  {summary['fingerprint']}",
         f"Target       {summary['target']}",
         *(f"  {name:{width}} {count:11,} {count / rows:7.1%}" for name, count in summary["classes"].items()),
@@ -92,12 +94,12 @@ def _describe(summary: dict[str, Any]) -> str:
 
 def _fetch(name: str) -> str:
     from objectives.data.declarations import datasets
-    from objectives.data.locate import named
+    from objectives.data.locate import locate_dataset
 
     known = datasets()
     if name not in known:
         raise unknown("data set", name, known)
     if known[name].load:
         return f"{name} needs no download."
-    sources = named(name, known[name], wants_test=True)
+    sources = locate_dataset(name, known[name], wants_test=True)
     return "\n".join([f"{name} is ready:", *(f"  {path}" for path in sources.train + sources.test), *sources.notes])

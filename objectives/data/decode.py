@@ -52,7 +52,8 @@ class Decoder:
         return self.code_page if is_unicode else self.encoding
 
     def _recoded(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        encoding, was_ascii = None, True
+        encoding = None
+        was_ascii = True
         for block in blocks:
             if block.isascii():
                 yield block

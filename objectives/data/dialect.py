@@ -9,14 +9,14 @@ from itertools import takewhile, zip_longest
 from statistics import median_high
 
 from objectives.data.cells import MISSING
-from objectives.data.names import key
+from objectives.data.names import name_key
 from searchspaces.errors import UsageError
 
 SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+]?([.,]?\d[\d.,]*(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 # Numbers that can be read in one way only, unlike 1,234 and 1.234.
 _MARK = r"[-+]?((0?|\d{{4,}}){0}\d+|\d+{0}(\d\d?|\d{{4,}})|\d+({1}\d{{3}})+{0}\d+|\d+({1}\d{{3}}){{2}})"
-_PROVES = {",": re.compile(_MARK.format(",", r"\.")), ".": re.compile(_MARK.format(r"\.", ","))}
+_PROVES_DECIMAL_MARK = {",": re.compile(_MARK.format(",", r"\.")), ".": re.compile(_MARK.format(r"\.", ","))}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def sniff(name: str, head: str, expected: Collection[str]) -> Dialect:
         raise UsageError(f"{name} has no rows.")
     if not regularity[separator] or re.match(r"\s*(\{\s*\"|\[\s*[{\[]|<[?!a-z])", head):
         raise UsageError(f"{name} is not a table of two or more columns. Use CSV, TSV, ARFF or Parquet.")
-    header, start = find_header(rows, {key(name) for name in expected})
+    header, start = find_header(rows, {name_key(name) for name in expected})
     data = [row for line, row in rows.items() if line >= start]
     width = _usual_width(data or [header or []])
     if header and len(header) == width - 1 and any(row[-1] for row in data if len(row) == width):
@@ -59,8 +59,8 @@ def sniff(name: str, head: str, expected: Collection[str]) -> Dialect:
         separator,
         '"',
         decimal_mark(name, data, separator),
-        _fit(header, width) if header else None,
-        [_fit(row, width) for row in data],
+        _pad_or_cut(header, width) if header else None,
+        [_pad_or_cut(row, width) for row in data],
         skip=start,
         titles=sum(line < start for line in rows) - bool(header),
         comment="#" if any(line.startswith("#fields") for line in lines) else None,
@@ -70,7 +70,8 @@ def sniff(name: str, head: str, expected: Collection[str]) -> Dialect:
 def _rows(lines: list[str], separator: str, quote: str = '"') -> dict[int, list[str]]:
     """The rows that are not blank, by the index of the line on which each starts."""
     reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=separator != " ")
-    rows, line = {}, 0
+    rows = {}
+    line = 0
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
@@ -95,7 +96,7 @@ def _regularity(lines: list[str], separator: str) -> float:
     return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
 
 
-def _fit(row: list[str], width: int) -> list[str]:
+def _pad_or_cut(row: list[str], width: int) -> list[str]:
     return row[:width] + [""] * (width - len(row))
 
 
@@ -108,7 +109,7 @@ def find_header(rows: dict[int, list[str]], expected: set[str]) -> tuple[list[st
     full = [line for line in wide if filled[line] >= enough]
     if zeek := next((row for row in rows.values() if row[0] == "#fields"), None):
         return zeek[1:], next((line for line, row in rows.items() if row[0][:1] != "#"), SAMPLE_LINES)
-    columns = list(zip(*(_fit(rows[line], width) for line in full[-20:]), strict=True))
+    columns = list(zip(*(_pad_or_cut(rows[line], width) for line in full[-20:]), strict=True))
     numeric = [i for i, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) >= len(cells)]
 
     def is_words(row: list[str]) -> bool:
@@ -120,7 +121,7 @@ def find_header(rows: dict[int, list[str]], expected: set[str]) -> tuple[list[st
 
     def is_named(row: list[str]) -> bool:
         return any(
-            key(cell) in expected and all(other == row for other in wide.values() if other[i : i + 1] == [cell])
+            name_key(cell) in expected and all(other == row for other in wide.values() if other[i : i + 1] == [cell])
             for i, cell in enumerate(row)
         )
 
@@ -141,11 +142,11 @@ def _is_number(cell: str) -> bool:
 
 
 def decimal_mark(name: str, rows: list[list[str]], separator: str) -> str:
-    """The mark that decides whether 1,234 and 1.234 are near one or above a thousand; '' for either."""
+    """Return the decimal mark, which decides whether 1,234 is near one or above a thousand. '' allows either."""
     cells = {cell for row in rows for cell in row if "," in cell or "." in cell}
     if separator != ";" and not any("," in cell for cell in cells):
         return "." if separator == "," or any(map(_is_number, cells)) else ""
-    votes = {mark: sum(bool(proof.fullmatch(cell)) for cell in cells) for mark, proof in _PROVES.items()}
+    votes = {mark: sum(bool(proof.fullmatch(cell)) for cell in cells) for mark, proof in _PROVES_DECIMAL_MARK.items()}
     if votes[","] != votes["."]:
         return max(votes, key=votes.__getitem__)
     if separator == ",":
@@ -172,6 +173,6 @@ def _arff(name: str, head: str) -> Dialect:
         raise UsageError(f"{name} is a sparse ARFF file. Save it as dense ARFF or as CSV.")
     quote = '"' if re.search(r'(?m)(^|,)\s*"', "\n".join(lines)) else "'"
     separator = max(",\t", key=lambda separator: _regularity(lines, separator))
-    rows = [_fit(row, len(declared)) for row in _rows(lines, separator, quote).values()]
+    rows = [_pad_or_cut(row, len(declared)) for row in _rows(lines, separator, quote).values()]
     header = [attribute.strip("'\"") for attribute in declared]
     return Dialect(separator, quote, ".", header, rows, skip=parts[0].count("\n") + 1, comment="%", label_is_last=True)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from objectives.data.columns import Column, fold
+from objectives.data.columns import Column, category_key
 
 Recipe = Literal["one-hot", "codes", "unit"]
 """Standardised, with categories one-hot or as codes; or in [0, 1], with codes, and -1 for missing."""
@@ -90,18 +90,19 @@ class Encoder:
 
     def blocks(self, columns: Mapping[str, Column], rows: np.ndarray) -> Iterator[np.ndarray]:
         """The same, a few thousand rows at a time and in Fortran order."""
-        folded = {name: [*map(fold, columns[name].categories or ())] for name in self.inputs()}
+        folded = {name: [*map(category_key, columns[name].categories or ())] for name in self.inputs()}
         lookups = [self.lookup(feature, folded[feature.columns[0]]) for feature in self.features]
         low, high = (0, 1) if self.recipe == "unit" else (-BOUND, BOUND)
         # Not a power of two, at which all features' rows would compete for one part of the cache.
         step = min(2**13, 2**24 // len(self.features)) + 16
         for start in range(0, len(rows), step):
-            some = rows[start : start + step]
-            block = np.empty((len(self.features), len(some)), np.float32)
+            block_rows = rows[start : start + step]
+            block = np.empty((len(self.features), len(block_rows)), np.float32)
             read: list[str] = []
             for out, feature, lookup in zip(block, self.features, lookups, strict=True):
                 if feature.columns != read:  # A column's flags follow each other, and share one read.
-                    read, cells = feature.columns, feature.cells(columns, some)
+                    read = feature.columns
+                    cells = feature.cells(columns, block_rows)
                     codes = cells if lookup is None else cells.astype(np.intp)
                 if lookup is not None:
                     lookup.take(codes, out=out, mode="clip")
@@ -119,9 +120,10 @@ class Encoder:
         """The feature's value for each of its column's folded `categories`."""
         if feature.kind == "number":
             return None
-        positions = {fold(category): position for position, category in enumerate(feature.categories)}
+        positions = {category_key(category): position for position, category in enumerate(feature.categories)}
         codes = np.array([positions.get(category, -1) for category in categories])
-        values = ((codes + (feature.kind == "flag") - feature.center) / feature.scale).astype(np.float32)
+        unscaled = codes + 1 if feature.kind == "flag" else codes  # a flag's one category has the position 0
+        values = ((unscaled - feature.center) / feature.scale).astype(np.float32)
         if self.recipe == "unit":
             values[codes < 0] = -1
         return values

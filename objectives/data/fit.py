@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from objectives.data.columns import Column, fold
+from objectives.data.columns import Column, category_key
 from objectives.data.declarations import Layout
 from objectives.data.encode import Encoder, Feature, Recipe
-from objectives.data.names import Names, some
+from objectives.data.names import Names, short_list
 from searchspaces.errors import UsageError
 
 HEAVY_TAIL = 2.0
@@ -42,9 +42,9 @@ def fit(
     for name, terms in sources.items():
         feature = Feature(name=name, kind="number", columns=terms)
         if categories := columns[terms[0]].categories:
-            fitted += _categories(feature, categories, feature.cells(columns, rows), recipe)
+            fitted += _fit_categories(feature, categories, feature.cells(columns, rows), recipe)
         else:
-            fitted.append(_number(feature, feature.cells(columns, rows), recipe))
+            fitted.append(_fit_number(feature, feature.cells(columns, rows), recipe))
     varied = [(feature, low, high) for feature, low, high in fitted if low < high]
     if not varied:
         raise UsageError(
@@ -55,18 +55,20 @@ def fit(
         return Encoder(recipe, [feature for feature, _, _ in fitted]), []
 
     constant = [feature.columns[0] for feature, low, high in fitted if low == high]
-    notes = [f"Dropped {some(constant)}: constant in the training rows."] if constant else []
+    notes = [f"Dropped {short_list(constant)}: constant in the training rows."] if constant else []
     encoder = Encoder(recipe, [feature for feature, _, _ in varied])
     flagged = [feature.columns[0] for feature in encoder.features if feature.kind == "flag"]
     if crowded := [name for name in dict.fromkeys(flagged) if flagged.count(name) == MOST_FLAGS]:
-        notes.append(f"Only the {MOST_FLAGS} most frequent categories of {some(crowded)} are told apart.")
+        notes.append(f"Only the {MOST_FLAGS} most frequent categories of {short_list(crowded)} are told apart.")
     if layout:
-        encoder, left_out = _select(encoder, np.array([ends for _, *ends in varied]), columns, labels, rows, selection)
+        encoder, left_out = _select_features(
+            encoder, np.array([ends for _, *ends in varied]), columns, labels, rows, selection
+        )
         notes += left_out
     return encoder, notes
 
 
-def _number(feature: Feature, cells: np.ndarray, recipe: Recipe) -> tuple[Feature, float, float]:
+def _fit_number(feature: Feature, cells: np.ndarray, recipe: Recipe) -> tuple[Feature, float, float]:
     """The fitted feature, with its least and greatest `value`."""
     known = cells[~np.isnan(cells)] if np.isnan(cells.min()) else cells
     low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
@@ -96,39 +98,29 @@ def _number(feature: Feature, cells: np.ndarray, recipe: Recipe) -> tuple[Featur
     return replace(feature, fill=fill, center=fill + mean, scale=deviation or 1.0), low, high
 
 
-def _categories(
+def _fit_categories(
     feature: Feature, categories: tuple[str, ...], cells: np.ndarray, recipe: Recipe
 ) -> Iterator[tuple[Feature, float, float]]:
+    """Yield the fitted features of a column of categories, each with its least and greatest `value`."""
     counts = np.bincount(cells)
-    ranked = sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], fold(categories[code])))
+    ranked = sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], category_key(categories[code])))
     shares = {categories[code]: int(counts[code]) / len(cells) for code in ranked}
     if recipe == "one-hot":
         for category, share in list(shares.items())[:MOST_FLAGS]:
             flag = replace(feature, name=f"{feature.name}={category}", kind="flag", categories=[category])
-            yield (
-                replace(flag, center=share, scale=(share * (1 - share)) ** 0.5 or 1.0),
-                float(share == 1),
-                1.0,
-            )
+            yield replace(flag, center=share, scale=(share * (1 - share)) ** 0.5 or 1.0), float(share == 1), 1.0
     elif recipe == "unit":
         known = [category for category in shares if category]
-        yield (
-            replace(feature, kind="code", categories=known, scale=max(len(known) - 1, 1)),
-            0,
-            len(shares) - 1,
-        )
+        yield replace(feature, kind="code", categories=known, scale=max(len(known) - 1, 1)), 0, len(shares) - 1
     else:
-        codes, weights = np.arange(len(shares)), list(shares.values())
+        codes = np.arange(len(shares))
+        weights = list(shares.values())
         mean = float(np.average(codes, weights=weights))
         scale = float(np.average((codes - mean) ** 2, weights=weights)) ** 0.5 or 1.0
-        yield (
-            replace(feature, kind="code", categories=list(shares), center=mean, scale=scale),
-            0,
-            len(shares) - 1,
-        )
+        yield replace(feature, kind="code", categories=list(shares), center=mean, scale=scale), 0, len(shares) - 1
 
 
-def _select(
+def _select_features(
     encoder: Encoder,
     ends: np.ndarray,
     columns: Mapping[str, Column],
@@ -138,11 +130,14 @@ def _select(
 ) -> tuple[Encoder, list[str]]:
     """Drop the later of each highly correlated pair, then keep the best by chi-square on [0, 1] values.
 
-    Chi-square sees only a shift of the mean, and so ranks telling numbers below rare flags. `gentle` puts them first.
+    Chi-square sees only a shift of the mean, so it ranks useful numbers below rare flags. `gentle` puts numbers first.
     """
-    features, limit = encoder.features, MOST_CORRELATED[selection]
+    features = encoder.features
+    limit = MOST_CORRELATED[selection]
     _, classes, counts = np.unique(labels[rows], return_inverse=True, return_counts=True)
-    products, sums, done = np.zeros((len(features),) * 2), np.zeros((len(counts), len(features))), 0
+    products = np.zeros((len(features),) * 2)
+    sums = np.zeros((len(counts), len(features)))
+    done = 0
     for block in encoder.blocks(columns, rows):
         products += block.T @ block
         sums += (classes[done : done + len(block)] == np.arange(len(counts))[:, None]).astype(np.float32) @ block

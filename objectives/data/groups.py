@@ -1,4 +1,4 @@
-"""Ids that repeat and fix the label, such as a patient's or a device's. A model would learn who is who."""
+"""Detecting ids that repeat and fix the label, such as a patient's. A model would memorize each individual."""
 
 import re
 from collections.abc import Mapping
@@ -6,23 +6,24 @@ from collections.abc import Mapping
 import numpy as np
 
 from objectives.data.columns import Column, row_hashes
-from objectives.data.names import names_a_quantity, tokens
+from objectives.data.names import is_quantity_name, words_in_name
 
 FEWEST_GROUPS = 3
 """A class needs this many groups to have some on each side of the split."""
 MANY_IDS = 100
 
 _OWNER = re.compile(
-    r"u{0,2}id|guid|ip|mac|(src|dst|source|dest|destination)(ip|mac|addr)|flowid|serial|imei|mrn|(patient|subject|participant|person|user|customer|client|account|member"
+    r"u{0,2}id|guid|ip|mac|(src|dst|source|dest|destination)(ip|mac|addr)|flowid|serial|imei|mrn"
+    r"|(patient|subject|participant|person|user|customer|client|account|member"
     r"|student|speaker|author|driver|device|sensor|machine|host|node|vehicle|session|household|unit)(id|name|no|nr)?"
 )
 _QUALIFIERS = {"no", "nr", "num", "number", "name", "code", "key", "hash", "addr", "address"}
 
 
-def names_an_id(name: str) -> bool:
+def is_id_name(name: str) -> bool:
     """Whether `name` is such as patient, device_id or 'Serial No', and not such as device_type."""
-    words = [word for word in tokens(name) if word not in _QUALIFIERS]
-    return bool(_OWNER.fullmatch(words[-1]) or words[0] == "id") if words else "name" in tokens(name)
+    words = [word for word in words_in_name(name) if word not in _QUALIFIERS]
+    return bool(_OWNER.fullmatch(words[-1]) or words[0] == "id") if words else "name" in words_in_name(name)
 
 
 def find_ids(columns: Mapping[str, Column], known: Mapping[str, Column], labels: np.ndarray) -> dict[str, np.ndarray]:
@@ -32,7 +33,7 @@ def find_ids(columns: Mapping[str, Column], known: Mapping[str, Column], labels:
     """
     found = []
     for name, column in {**columns, **known}.items():
-        named = name in known or names_an_id(name)
+        named = name in known or is_id_name(name)
         codes = _id_codes(name, column, labels, named)
         if codes is not None and (named or _are_individuals(name, codes, columns, labels)):
             found.append(((not named and column.categories is None, codes.max()), name, codes))
@@ -47,18 +48,21 @@ def can_split(codes: np.ndarray, labels: np.ndarray) -> bool:
 
 
 def _id_codes(name: str, column: Column, labels: np.ndarray, named: bool) -> np.ndarray | None:
-    values, step = column.values, len(labels) // 5000 + 1
+    values = column.values
+    step = len(labels) // 5000 + 1
     if column.categories is None and not _may_be_ids(name, values[::step], named):
         return None
     # Words without digits, such as services or countries, are more often a feature than a list of people.
     is_code = column.categories is None or all(re.search(r"\d|^$", word) for word in column.categories[:50])
-    fewest = 2 * FEWEST_GROUPS if named else 20 if is_code else MANY_IDS
+    fewest = 20 if is_code else MANY_IDS
+    if named:
+        fewest = 2 * FEWEST_GROUPS
     found, codes = np.unique(values[::step], return_inverse=True)
     if len(found) < fewest or _agreement(codes, labels[::step], default=1) < 0.3:
         return None  # Most columns are cleared by a sample, which saves sorting them.
     if len(found) > 1000 and step > 1:  # Too few rows of each id were in that sample, so take all rows of some ids.
-        some = values <= found[len(found) // 20]
-        if _agreement(np.unique(values[some], return_inverse=True)[1], labels[some], default=1) < 0.3:
+        chosen = values <= found[len(found) // 20]
+        if _agreement(np.unique(values[chosen], return_inverse=True)[1], labels[chosen], default=1) < 0.3:
             return None
     found, codes = np.unique(values, return_inverse=True)
     sizes = np.bincount(codes)
@@ -99,7 +103,7 @@ def _may_be_ids(name: str, sample: np.ndarray, named: bool) -> bool:
     if not len(sample) or (sample != np.round(sample)).any():
         return False
     least, middle, most = sample[[0, len(sample) // 2, len(sample) * 99 // 100]]
-    return named or (not names_a_quantity(name) and bool(middle - least > 0.25 * (most - least)))
+    return named or (not is_quantity_name(name) and bool(middle - least > 0.25 * (most - least)))
 
 
 def _agreement(codes: np.ndarray, labels: np.ndarray, default: float) -> float:

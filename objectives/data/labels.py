@@ -9,8 +9,8 @@ import numpy as np
 
 from objectives.data.columns import Column
 from objectives.data.declarations import Layout
-from objectives.data.names import names_a_quantity, some
-from objectives.data.normal import by_name, by_share, is_normal
+from objectives.data.names import is_quantity_name, short_list
+from objectives.data.normal import is_normal, normal_by_name, normal_by_share
 from searchspaces.errors import UsageError, unknown
 
 MAYBE_MISSING = frozenset({"na", "n/a", "null", "nat"})
@@ -28,8 +28,8 @@ class Classes:
     notes: list[str]
 
 
-def tidy(label: str, classes: Mapping[str, str] | None) -> str:
-    """One spelling of `label`; '' if the row has no label. `classes` are a layout's, if there is one."""
+def normalize_label(label: str, classes: Mapping[str, str] | None) -> str:
+    """Return the standard spelling of `label`, or '' for no label. `classes` are those of a layout, if any."""
     label = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(label.split()))
     if classes is None:
         return label
@@ -48,24 +48,25 @@ def is_missing(label: str, counts: Mapping[str, int]) -> bool:
     if all(map(_is_number, others)):
         return True
     is_code = len(label) == 2 and all(len(name) <= 2 or (name.isupper() and len(name) <= 5) for name in others)
-    if len(others) == 2 and by_name(others, "", both=True):
+    if len(others) == 2 and normal_by_name(others, "", both=True):
         return True
     return not is_code and counts[label] < 0.05 * sum(counts.values())
 
 
 def check_target(target: str, labels: Column, task: str | None) -> None:
-    """Raises if the labels are measurements or ids. With task=multiclass, whole numbers are taken for classes."""
-    found, rows = labels.categories or (), len(labels.values)
+    """Refuse labels that are measurements or ids. With task=multiclass, whole numbers count as classes."""
+    found = labels.categories or ()
+    rows = len(labels.values)
     values = np.sort([float(label.replace(",", ".")) for label in found if _is_number(label)])
-    surely = len(found) > max(MOST_NUMBERS, 0.8 * rows) or np.count_nonzero(values % 1) > MOST_NUMBERS
-    if names_a_quantity(target):
-        likely = len(values) > MOST_NUMBERS / 2
+    is_certain = len(found) > max(MOST_NUMBERS, 0.8 * rows) or np.count_nonzero(values % 1) > MOST_NUMBERS
+    if is_quantity_name(target):
+        is_likely = len(values) > MOST_NUMBERS / 2
     else:
-        likely = len(values) > MOST_NUMBERS and not _numbered_classes(target, values, np.bincount(labels.values))
-    if surely or (likely and task != "multiclass"):
-        override = "" if surely else " If these numbers do name classes, set task=multiclass."
+        is_likely = len(values) > MOST_NUMBERS and not _numbered_classes(target, values, np.bincount(labels.values))
+    if is_certain or (is_likely and task != "multiclass"):
+        override = "" if is_certain else " If these numbers do name classes, set task=multiclass."
         raise UsageError(
-            f"The target {target!r} has {len(found):,} different values in {rows:,} rows ({some(found, 3)}), "
+            f"The target {target!r} has {len(found):,} different values in {rows:,} rows ({short_list(found, 3)}), "
             f"so it is a measurement or an id. {NOT_CLASSES}{override}"
         )
 
@@ -88,27 +89,32 @@ def classify(
     """
     spellings = labels.categories or ()
     counts = Counter(dict(zip(spellings, np.bincount(labels.values[:training], minlength=len(spellings)), strict=True)))
-    usual: dict[str, str] = {}
+    most_common_spelling: dict[str, str] = {}
     # 'Normal', 'normal' and 'normal.' are one class; 'a' and 'A', or 'Aa' and 'aa', are two.
-    names = {name: usual.setdefault(_plain(name) if len(name) > 2 else name, name) for name, _ in counts.most_common()}
+    names = {
+        name: most_common_spelling.setdefault(_label_key(name) if len(name) > 2 else name, name)
+        for name, _ in counts.most_common()
+    }
     merged = [f"{name!r} as {to!r}" for name, to in names.items() if name != to]
-    notes = [f"Read the labels {some(merged)}."] if merged else []
+    notes = [f"Read the labels {short_list(merged)}."] if merged else []
     seen: Counter[str] = Counter()
     for name, count in (+counts).items():
         seen[names[name]] += int(count)
 
     # In an intrusion set, 1 is an attack; which of 0, 1, 2... is normal cannot be told.
-    flags = bool(layout) and {name for name in seen if name.isdigit()} <= {"0", "1"}
+    has_flag_labels = bool(layout) and {name for name in seen if name.isdigit()} <= {"0", "1"}
     normal, why = _normal(seen, given, target, layout)
-    if flags and not normal:
+    if has_flag_labels and not normal:
         normal = next((name for name in seen if name.lower() in ("0", "false")), None)
-    renamed = task == "binary" and bool(flags or (normal and (is_normal(normal) or len(usual) > 2)))
+    renamed = task == "binary" and bool(
+        has_flag_labels or (normal and (is_normal(normal) or len(most_common_spelling) > 2))
+    )
     if renamed:
         harmless = {normal} if given else {normal, *filter(is_normal, names.values())}
         names = {name: "normal" if to in harmless else "attack" for name, to in names.items()}
     elif task == "binary" and len(seen) > 2:
         raise UsageError(
-            f"task=binary needs two classes or a normal one, but there are {len(seen)}: {some(sorted(seen))}. "
+            f"task=binary needs two classes or a normal one, but there are {len(seen)}: {short_list(sorted(seen))}. "
             "Name the class that is not an attack with normal=NAME, or use task=multiclass."
         )
     if normal and (given or not layout):
@@ -129,19 +135,19 @@ def class_order(name: str) -> tuple[bool, float, str, str]:
 def _normal(seen: Counter[str], given: str | None, target: str, layout: Layout | None) -> tuple[str | None, str]:
     """The class that is not an attack, and how that is known."""
     if given is not None:
-        wanted = tidy(given, None)
-        matches = [name for name in seen if _plain(name) == _plain(wanted)]
+        wanted = normalize_label(given, None)
+        matches = [name for name in seen if _label_key(name) == _label_key(wanted)]
         if not matches:
             raise unknown("normal class", given, seen)
         return wanted if wanted in seen else matches[0], "as the option normal says"
-    if named := by_name(sorted(seen, key=class_order), target):
+    if named := normal_by_name(sorted(seen, key=class_order), target):
         return named, "by the names"
-    if not layout and (largest := by_share(seen)):
+    if not layout and (largest := normal_by_share(seen)):
         return largest, f"as it has {seen[largest] / seen.total():.0%} of the rows (the option normal names another)"
     return None, ""
 
 
-def _plain(name: str) -> str:
+def _label_key(name: str) -> str:
     return name.casefold().removesuffix(".")
 
 

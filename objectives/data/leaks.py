@@ -1,16 +1,16 @@
-"""Columns that give the label away, or only tell rows apart."""
+"""Detecting columns that leak the label, or that only identify rows."""
 
 import re
 from collections.abc import Iterable
 
 import numpy as np
 
-from objectives.data.clocks import is_time_text, tells_time
+from objectives.data.clocks import is_time_column, is_time_text
 from objectives.data.columns import Column
-from objectives.data.names import key, names_a_quantity
+from objectives.data.names import is_quantity_name, name_key
 from objectives.data.normal import is_normal
 
-EVIDENCE = 20
+MIN_ROWS = 20
 """With fewer rows than this, any column may look like an id or like the label by chance."""
 
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|level_0")
@@ -22,17 +22,17 @@ _LABEL_NAME = re.compile(r"label|class|target|attack|categor|family|verdict|mali
 _ADDRESS = re.compile(r"(\d{1,3}\.){3}\d{1,3}(:\d+)?|([0-9a-f]{0,4}:){5,7}[0-9a-f]{0,4}|[0-9a-f:]*::[0-9a-f:]*", re.I)
 
 
-def names_an_identifier(name: str) -> bool:
-    """Whether `name` is that of a port, a host or a flow. Its values must still bear that out."""
-    return bool(_PORT_NAME.fullmatch(key(name)) or _HOST_NAME.fullmatch(key(name)))
+def is_network_id_name(name: str) -> bool:
+    """Whether `name` is that of a port, a host or a flow. The column's values must still confirm it."""
+    return bool(_PORT_NAME.fullmatch(name_key(name)) or _HOST_NAME.fullmatch(name_key(name)))
 
 
-def identifies(name: str, column: Column) -> str | None:
-    """Why `column` only tells where or when a row was recorded, if it does. A table's first rows show that."""
-    if names_an_identifier(name) and _holds_identifiers(name, column):
+def identifier_reason(name: str, column: Column) -> str | None:
+    """Return "identifier", "address" or "timestamp" if `column` is one. A table's first rows are enough."""
+    if is_network_id_name(name) and _holds_identifiers(name, column):
         return "identifier"
     if column.categories is None:
-        return "timestamp" if tells_time(name, column.values) else None
+        return "timestamp" if is_time_column(name, column.values) else None
     sample = [word for word in column.categories[:200] if not re.fullmatch(r"-?\d*\.?\d*", word)]
     for reason, matches in (("address", _ADDRESS.fullmatch), ("timestamp", is_time_text)):
         if sum(bool(matches(word)) for word in sample) > 0.8 * len(sample):
@@ -40,13 +40,13 @@ def identifies(name: str, column: Column) -> str | None:
     return None
 
 
-def by_values(name: str, column: Column, target: str, labelings: Iterable[Column]) -> str | None:
-    """Why `column` is no feature, if it is not. `labelings` are the labels as written and as classes."""
-    if reason := identifies(name, column):
+def reason_to_drop(name: str, column: Column, target: str, labelings: Iterable[Column]) -> str | None:
+    """Return why `column` is not a feature, or None. `labelings` are the labels as written and as classes."""
+    if reason := identifier_reason(name, column):
         return reason
-    if column.categories is None and _counts_rows(name, column.values):
+    if column.categories is None and _is_row_number(name, column.values):
         return "row id"
-    if column.categories and len(column.categories) >= max(EVIDENCE, 0.8 * len(column.values)):
+    if column.categories and len(column.categories) >= max(MIN_ROWS, 0.8 * len(column.values)):
         return "row id or free text"
     if any(_copies_label(name, column, target, labels) for labels in labelings):
         return "copy of the label"
@@ -61,10 +61,10 @@ def _holds_identifiers(name: str, column: Column) -> bool:
     if not len(values) or (values % 1).any():
         return False
     # Small numbers under the name sport are codes for sports.
-    return bool(values.max() > EVIDENCE) if key(name) == "sport" else True
+    return bool(values.max() > MIN_ROWS) if name_key(name) == "sport" else True
 
 
-def _counts_rows(name: str, values: np.ndarray) -> bool:
+def _is_row_number(name: str, values: np.ndarray) -> bool:
     """Whether `values` number the rows, even with gaps, restarts or a shuffle."""
     head = values[:1000][~np.isnan(values[:1000])]
     if not len(head) or (head % 1).any():
@@ -73,7 +73,7 @@ def _counts_rows(name: str, values: np.ndarray) -> bool:
         return True
     different = len(np.unique(head)) / len(head)
     named = bool(_ID_NAME.search(name))
-    if different < 0.25 or (names_a_quantity(name) and not named):
+    if different < 0.25 or (is_quantity_name(name) and not named):
         return False
     if not named and different < 0.9 and np.mean(np.diff(head) > 0) < 0.9:
         return False  # Most columns are cleared by their first rows.
@@ -81,9 +81,9 @@ def _counts_rows(name: str, values: np.ndarray) -> bool:
     steps = np.diff(values)
     if named:
         return len(np.unique(values)) > len(values) / 2 or bool(np.mean(steps > 0) > 0.9)
-    if np.count_nonzero(steps == 1) > 0.95 * len(steps) >= EVIDENCE / 2:
+    if np.count_nonzero(steps == 1) > 0.95 * len(steps) >= MIN_ROWS / 2:
         return True
-    if len(values) < EVIDENCE:
+    if len(values) < MIN_ROWS:
         return False
     span = np.ptp(values) + 1
     is_ordered = max(np.mean(steps > 0), np.mean(steps < 0)) > 0.98
@@ -107,9 +107,13 @@ def _copies_label(name: str, column: Column, target: str, labels: Column) -> boo
     shares_words = any(
         is_normal(word) or (word in classes and len(word) > 3) for word in (column.categories or ())[:200]
     )
-    suspect = shares_words or bool(_LABEL_NAME.search(key(name))) or (len(target) > 2 and key(target) in key(name))
+    suspect = (
+        shares_words
+        or bool(_LABEL_NAME.search(name_key(name)))
+        or (len(target) > 2 and name_key(target) in name_key(name))
+    )
     most = min(1000, len(labels.values) // 5) if suspect else len(classes) + 1
-    if len(labels.values) < EVIDENCE or len(classes) < 2:
+    if len(labels.values) < MIN_ROWS or len(classes) < 2:
         return False
     # Most columns are cleared by a sample, which saves sorting them.
     for step in (len(labels.values) // 2000 + 1, 1):

@@ -10,7 +10,7 @@ from objectives.cache_folder import cache_folder
 from objectives.data import limits
 from objectives.data.declarations import Dataset, datasets
 from objectives.data.fetch import fetch
-from objectives.data.names import key, some
+from objectives.data.names import name_key, short_list
 from objectives.data.options import DataOptions
 from searchspaces.errors import UsageError
 
@@ -30,7 +30,8 @@ class Sources:
 
 def locate(options: DataOptions) -> Sources:
     """The rows that the options' split needs, downloaded first if they must and can be."""
-    data, wants_test = options.data, options.split in ("official", "pooled")
+    data = options.data
+    wants_test = options.split in ("official", "pooled")
     if not isinstance(options.target, str | None):
         if isinstance(data, str | os.PathLike | tuple):
             raise UsageError("target must be a column's name, unless data is a DataFrame or an array.")
@@ -39,7 +40,7 @@ def locate(options: DataOptions) -> Sources:
     if options.test_data is not None:
         if options.split == "random":
             raise UsageError("split=random would ignore test_data. Leave one out, or use split=pooled.")
-        sources = _in_order(Sources(sources.train, _held_out(options.test_data)))
+        sources = _longer_file_trains(Sources(sources.train, _held_out(options.test_data)))
     if wants_test and not sources.test:
         raise UsageError(
             f"split={options.split} needs a training file and a test file, and there is only one. "
@@ -54,8 +55,8 @@ def locate(options: DataOptions) -> Sources:
     return sources
 
 
-def items(data: Any) -> list[Any]:
-    """The file `data`, the tables in the folder `data`, or the table in memory."""
+def expand_source(data: Any) -> list[Any]:
+    """Return a list of the file `data`, of the tables in the folder `data`, or of the table in memory."""
     if not isinstance(data, str | os.PathLike):
         return [data]
     path = Path(data).expanduser()
@@ -66,7 +67,7 @@ def items(data: Any) -> list[Any]:
         nearest = get_close_matches(str(data).lower(), names, n=1)
         hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
         raise UsageError(
-            f"There is no file, folder or data set {str(data)!r}. {hint}The data sets are {some(names, 20)}."
+            f"There is no file, folder or data set {str(data)!r}. {hint}The data sets are {short_list(names, 20)}."
         )
     files = _matching(path, ("*",))
     # Beside CSV files, a .txt is a README, and a workbook is their source or their description.
@@ -76,11 +77,12 @@ def items(data: Any) -> list[Any]:
     raise UsageError(f"The folder {path} holds no CSV, TSV, ARFF, Parquet or Excel file. Name the file itself.")
 
 
-def named(name: str, dataset: Dataset, wants_test: bool) -> Sources:
+def locate_dataset(name: str, dataset: Dataset, wants_test: bool) -> Sources:
     """A data set's files: from `$HPO_DATA_DIR/name`, else from the cache, which downloads fill."""
     if dataset.load:
         return Sources([dataset.load()], [])
-    cached, root = cache_folder() / name, os.environ.get("HPO_DATA_DIR")
+    cached = cache_folder() / name
+    root = os.environ.get("HPO_DATA_DIR")
     own = Path(root).expanduser() / name if root else cached
     sources = _in_folder(own, dataset)
     if root and sources.train and (sources.test or not wants_test or not dataset.downloads):
@@ -102,15 +104,16 @@ def named(name: str, dataset: Dataset, wants_test: bool) -> Sources:
 def _sources(data: Any, wants_test: bool) -> Sources:
     if not isinstance(data, str | os.PathLike):
         return Sources([data], [])
-    known, path = datasets(), Path(data).expanduser()
+    known = datasets()
+    path = Path(data).expanduser()
     for name, dataset in known.items():
-        if data == name or (key(str(data)) == key(name) and path.name == data and not path.exists()):
-            return named(name, dataset, wants_test)
+        if data == name or (name_key(str(data)) == name_key(name) and path.name == data and not path.exists()):
+            return locate_dataset(name, dataset, wants_test)
     for dataset in known.values():
         # A publisher's folder also holds subsets and descriptions, which must not be read as more rows.
         if path.is_dir() and dataset.test and (sources := _in_folder(path, dataset)).train:
             return sources
-    return Sources(items(data), [])
+    return Sources(expand_source(data), [])
 
 
 def _held_out(data: Any) -> list[Any]:
@@ -127,11 +130,11 @@ def _in_folder(folder: Path, dataset: Dataset) -> Sources:
         return Sources(test, [], (f"Only {test[0].name} is at hand, so there is no official split.",))
     if train[0].name != dataset.train[0]:  # The test file was drawn from these rows.
         return Sources(train, [])
-    return _in_order(Sources(train, test))
+    return _longer_file_trains(Sources(train, test))
 
 
-def _in_order(sources: Sources) -> Sources:
-    """`sources`, with two files exchanged if they are known to go by each other's names."""
+def _longer_file_trains(sources: Sources) -> Sources:
+    """Exchange the training and test files of a data set whose publisher has swapped their names."""
     names = [item.name if isinstance(item, Path) else None for item in sources.train + sources.test]
     if any(known.larger_is_train and names == [known.train[0], known.test[0]] for known in datasets().values()):
         train, test = (path.read_bytes().count(b"\n") for path in sources.train + sources.test)

@@ -14,19 +14,19 @@ _QUANTITY = re.compile(
 )
 
 
-def key(name: str) -> str:
-    """What all spellings of `name` share: ' Flow Bytes/s' and 'flow_bytes_s' have one key."""
+def name_key(name: str) -> str:
+    """Return what all spellings of `name` have in common. ' Flow Bytes/s' and 'flow_bytes_s' have the same key."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
-def tokens(name: str) -> list[str]:
-    """The words of `name` in lower case: 'lastSeen_ms2' has last, seen and ms."""
+def words_in_name(name: str) -> list[str]:
+    """Split `name` into words in lower case: 'lastSeen_ms2' has last, seen and ms."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
-def names_a_quantity(name: str) -> bool:
+def is_quantity_name(name: str) -> bool:
     """Whether `name` is that of something measured, such as a price, a size or a duration."""
-    return any(map(_QUANTITY.fullmatch, tokens(name)))
+    return any(map(_QUANTITY.fullmatch, words_in_name(name)))
 
 
 class Names:
@@ -34,11 +34,11 @@ class Names:
 
     def __init__(self, names: Iterable[str]):
         self._exact = dict.fromkeys(names)
-        self._keyed = {key(name): name for name in reversed(self._exact)}
+        self._keyed = {name_key(name): name for name in reversed(self._exact)}
 
     def find(self, *names: str) -> str | None:
         """The table's spelling of the first of `names` that it has."""
-        found = (name if name in self._exact else self._keyed.get(key(name)) for name in names)
+        found = (name if name in self._exact else self._keyed.get(name_key(name)) for name in names)
         return next(filter(None, found), None)
 
     def require(self, name: str, role: str) -> str:
@@ -47,8 +47,8 @@ class Names:
         raise unknown(role, name, self._exact)
 
 
-def distinct(header: Iterable[str]) -> list[str]:
-    """`header` trimmed, with blank and repeated names spelled as pandas does: 'Unnamed: 0', 'bytes.1'."""
+def unique_names(header: Iterable[str]) -> list[str]:
+    """Trim the names, and spell blank and repeated ones as pandas does: 'Unnamed: 0', 'bytes.1'."""
     names: dict[str, None] = {}
     for position, cell in enumerate(header):
         name = stem = " ".join(cell.split()) or f"Unnamed: {position}"
@@ -60,7 +60,7 @@ def distinct(header: Iterable[str]) -> list[str]:
     return list(names)
 
 
-def some(names: Iterable[str], most: int = 8) -> str:
-    """A list of names short enough for one line."""
+def short_list(names: Iterable[str], most: int = 8) -> str:
+    """Join at most `most` names with commas, and say how many more there are."""
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from objectives.data.names import tokens
+from objectives.data.names import words_in_name
 
 USUAL_SHARE = 0.8
 """Of two classes whose names do not tell, one with this share of the rows is the normal one."""
@@ -24,39 +24,41 @@ def is_normal(name: str) -> bool:
     return name.lower().removesuffix(".") in ("normal", "benign")
 
 
-def by_name(classes: Sequence[str], target: str, both: bool = False) -> str | None:
-    """The normal class, if the names of the classes and of the `target` column tell.
+def normal_by_name(classes: Sequence[str], target: str, both: bool = False) -> str | None:
+    """Return the normal class, if the names of the classes and of the `target` column show which it is.
 
-    Of two classes, one telling name is enough, unless `both` is set.
+    Of two classes, one clear name is enough, unless `both` is set.
     """
-    harms = [_harm(name) for name in classes]
-    if both and min(harms) * max(harms) >= 0 and not _are_answers(classes):
+    harm_scores = [_harm_score(name) for name in classes]
+    if both and min(harm_scores) * max(harm_scores) >= 0 and not _are_answers(classes):
         return None
     if plain := next(filter(is_normal, classes), None):
         return plain
     if len(classes) != 2:
-        return classes[harms.index(-2)] if harms.count(-2) == 1 else None
+        return classes[harm_scores.index(-2)] if harm_scores.count(-2) == 1 else None
     if _are_answers(classes):  # In a column such as is_legit, yes is the normal class.
-        return next(name for name in classes if _ANSWERS[name.lower()] == (_harm(target) < 0))
-    if harms[0] * harms[1] <= 0 and any(harms):
-        return classes[harms.index(min(harms))]
-    negated = [name for name in classes if _NEGATIONS & set(tokens(name))]  # As in Tor and Non-Tor.
-    return negated[0] if len(negated) == 1 and not any(harms) else None
+        return next(name for name in classes if _ANSWERS[name.lower()] == (_harm_score(target) < 0))
+    if harm_scores[0] * harm_scores[1] <= 0 and any(harm_scores):
+        return classes[harm_scores.index(min(harm_scores))]
+    negated = [name for name in classes if _NEGATIONS & set(words_in_name(name))]  # As in Tor and Non-Tor.
+    return negated[0] if len(negated) == 1 and not any(harm_scores) else None
 
 
-def by_share(counts: Counter[str]) -> str | None:
+def normal_by_share(counts: Counter[str]) -> str | None:
     """The normal class, if there are two classes and one has most rows."""
     largest, count = counts.most_common(1)[0]
-    return largest if len(counts) == 2 and count >= USUAL_SHARE * counts.total() and _harm(largest) <= 0 else None
+    return largest if len(counts) == 2 and count >= USUAL_SHARE * counts.total() and _harm_score(largest) <= 0 else None
 
 
 def _are_answers(classes: Sequence[str]) -> bool:
     return {_ANSWERS.get(name.lower()) for name in classes} == {False, True}
 
 
-def _harm(name: str) -> int:
-    """Positive if `name` speaks of an attack, and negative if of normal rows: -2 where it does so plainly."""
-    words = tokens(re.sub(r"(?i)^(non|not|no|is)(?=attack|fraud|spam|mal[iw]|anom|legit|normal|benign)", r"\1 ", name))
+def _harm_score(name: str) -> int:
+    """Score a class's name: 2 for an attack, -2 for clearly normal rows, -1 for a milder word and 0 for neither."""
+    words = words_in_name(
+        re.sub(r"(?i)^(non|not|no|is)(?=attack|fraud|spam|mal[iw]|anom|legit|normal|benign)", r"\1 ", name)
+    )
     sign = -1 if _NEGATIONS & set(words) else 1
     for pattern, harm in ((_HARMFUL, 2), (_HARMLESS, -2), (_GOOD, -1)):
         if any(map(pattern.fullmatch, words)):

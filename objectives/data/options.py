@@ -19,7 +19,7 @@ CHOICES = {
 
 @dataclass(kw_only=True, eq=False)
 class DataOptions:
-    """What every model on a table takes. docs/reference/data.md describes each option."""
+    """The options that every model on a table takes. `TableObjective` describes each one."""
 
     data: object = None
     validation_data: object = None
@@ -61,7 +61,8 @@ class DataOptions:
         for option in ("target", "normal", "group", "time"):
             if isinstance(getattr(self, option), Integral):
                 setattr(self, option, str(getattr(self, option)))
-        self.drop, self.keep = _names(self.drop), _names(self.keep)
+        self.drop = _names(self.drop)
+        self.keep = _names(self.keep)
 
 
 def _names(names: Any) -> tuple[str, ...]:

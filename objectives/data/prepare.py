@@ -11,13 +11,13 @@ import numpy as np
 import xxhash
 
 from objectives.data import cache, limits
-from objectives.data.columns import fold
+from objectives.data.columns import category_key
 from objectives.data.declarations import layouts
 from objectives.data.encode import Encoder, Recipe
 from objectives.data.fit import fit
 from objectives.data.labels import class_order
 from objectives.data.locate import Sources, locate
-from objectives.data.names import key, some
+from objectives.data.names import name_key, short_list
 from objectives.data.options import DataOptions
 from objectives.data.split import Division, divide
 from objectives.data.table import CleanTable
@@ -81,7 +81,7 @@ class Splits:
         if self.normal is None:
             raise UsageError(
                 f"{purpose} needs to know which class is not an attack, and neither the names nor the shares of "
-                f"{some(map(repr, self.classes))} tell. Name it: --set normal=NAME, or normal= in Python."
+                f"{short_list(map(repr, self.classes))} tell. Name it: --set normal=NAME, or normal= in Python."
             )
 
 
@@ -139,7 +139,7 @@ def _cached(
         _write(draft, table() if callable(table) else table, options, recipe, seed)
 
     while True:
-        folder = cache.entry(cache.text_hash(name, seed), write)
+        folder = cache.cached_folder(cache.text_hash(name, seed), write)
         try:
             return _open(folder, notes)
         except (OSError, ValueError, EOFError) as error:
@@ -149,7 +149,9 @@ def _cached(
 
 def _open(folder: Path, notes: tuple[str, ...]) -> Splits:
     def part(name: str) -> Split:
-        return Split(*(np.load(folder / f"{name}_{axis}.npy", mmap_mode="r") for axis in "xy"))
+        x = np.load(folder / f"{name}_x.npy", mmap_mode="r")
+        y = np.load(folder / f"{name}_y.npy", mmap_mode="r")
+        return Split(x, y)
 
     saved = json.loads((folder / "table.json").read_text(encoding="utf-8"))
     saved |= {"encoder": Encoder.from_dict(saved["encoder"]), "notes": [*notes, *saved["notes"]], "test": part("test")}
@@ -161,11 +163,14 @@ def _open(folder: Path, notes: tuple[str, ...]) -> Splits:
 
 
 def _write(folder: Path, table: CleanTable, options: DataOptions, recipe: Recipe, seed: int) -> None:
-    labels, names = table.labels.values, table.labels.categories or ()
+    labels = table.labels.values
+    names = table.labels.categories or ()
     division = divide(table, options, seed)
     encoder, notes = fit(table.columns, labels, division.train, recipe, table.layout, options.selection)
     encoder = replace(encoder, word_columns=table.word_columns, code_page=table.code_page)
-    parts = {"test": division.test} | ({"whole": division.train} if len(division.folds) > 1 else {})
+    parts = {"test": division.test}
+    if len(division.folds) > 1:
+        parts["whole"] = division.train
     for number, (train, validation) in enumerate(division.folds):
         parts |= {f"train{number}": train, f"validation{number}": validation}
     limits.check("The encoded table", sum(map(len, parts.values())) * len(encoder.features), "cells")
@@ -177,7 +182,7 @@ def _write(folder: Path, table: CleanTable, options: DataOptions, recipe: Recipe
     codes = np.zeros(len(names), np.int32)
     codes[np.r_[seen, unseen]] = np.arange(len(seen) + len(unseen))
     if len(unseen):
-        notes.append(f"Only test rows have the classes {some(names[code] for code in unseen)}.")
+        notes.append(f"Only test rows have the classes {short_list(names[code] for code in unseen)}.")
     for name, rows in parts.items():
         np.save(folder / f"{name}_y.npy", codes[labels[rows]])
         with (folder / f"{name}_x.npy").open("wb") as file:
@@ -191,7 +196,7 @@ def _write(folder: Path, table: CleanTable, options: DataOptions, recipe: Recipe
         [xxhash.xxh3_128_hexdigest(rows.astype(np.int64).data) for rows in (validating, division.test)],
         options.split_seed == "run",
     )
-    target = f"Target: {table.target}, with the classes {some(classes, 10)}."
+    target = f"Target: {table.target}, with the classes {short_list(classes, 10)}."
     saved = {
         "classes": classes,
         "normal": table.normal if table.normal in classes else None,
@@ -211,9 +216,12 @@ def _write(folder: Path, table: CleanTable, options: DataOptions, recipe: Recipe
 
 def _fingerprint(table: CleanTable, division: Division, encoder: Encoder, options: DataOptions) -> str:
     """Stored studies hold this hash, so it must stay the same for as long as the arrays do."""
-    caps, pooled = [options.rows, options.validation_rows], options.split == "pooled"
+    caps = [options.rows, options.validation_rows]
+    pooled = options.split == "pooled"
     settings = [encoder.recipe, pooled, division.duplicates, options.selection, options.split_seed, *caps]
-    order = [(key(feature.columns[0]), list(map(fold, feature.categories))) for feature in encoder.features]
+    order = [
+        (name_key(feature.columns[0]), list(map(category_key, feature.categories))) for feature in encoder.features
+    ]
     classes = table.labels.categories or ()
     optional = {
         "normal": table.normal if classes[0] != min(classes, key=class_order) else None,

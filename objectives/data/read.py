@@ -26,7 +26,7 @@ from objectives.data.declarations import Layout, header_for, layouts
 from objectives.data.decode import Decoder
 from objectives.data.dialect import Dialect, sniff
 from objectives.data.locate import PLAIN_SUFFIXES, TABLE_SUFFIXES
-from objectives.data.names import distinct
+from objectives.data.names import unique_names
 from objectives.data.workbook import read_workbook
 from searchspaces.errors import UsageError
 
@@ -43,8 +43,8 @@ _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, p
 
 
 @dataclass(frozen=True)
-class Part:
-    """One file or table. Its batches must be read before the next part is opened."""
+class SourceTable:
+    """One file, or one table in memory. Its batches must be read before the next table is opened."""
 
     name: str
     columns: list[str]
@@ -60,21 +60,24 @@ class Part:
     notes: list[str] = field(default_factory=list)
 
 
-def parts(items: Iterable[Any], expected: Collection[str] = (), decoder: Decoder | None = None) -> Iterator[Part]:
+def open_tables(
+    items: Iterable[Any], expected: Collection[str] = (), decoder: Decoder | None = None
+) -> Iterator[SourceTable]:
     """The tables in `items`: paths, DataFrames, arrays or `(x, y)`.
 
     `expected` names mark a header row.
     """
-    known, decoder = layouts(), decoder or Decoder()
+    known = layouts()
+    decoder = decoder or Decoder()
     expected = [*expected, *(name for layout in known for name in layout.signature)]
     for item in items:
         if not isinstance(item, Path):
             frame = as_frame(item)
             target = frame.columns[-1] if isinstance(item, tuple) else None
-            yield _typed("the table", frame.lazy(), known, target)
+            yield _open_typed("the table", frame.lazy(), known, target)
             continue
         try:
-            yield from _file(item, expected, known, decoder)
+            yield from _open_file(item, expected, known, decoder)
         except _DAMAGED as error:
             raise _damaged(str(item), error) from error
 
@@ -89,13 +92,15 @@ def as_frame(table: Any) -> pl.DataFrame:
         x, y = as_frame(table[0]), np.asarray(table[1])
         if y.shape not in ((x.height,), (x.height, 1)):
             raise UsageError(f"There are {x.height:,} rows, but labels of shape {y.shape}. Give one a row.")
-        return x.with_columns(_series(distinct([*x.columns, "target"])[-1], y.ravel()))
+        return x.with_columns(_series(unique_names([*x.columns, "target"])[-1], y.ravel()))
     if hasattr(table, "items"):
-        names, columns = [str(name) for name, _ in table.items()], [values for _, values in table.items()]
+        names = [str(name) for name, _ in table.items()]
+        columns = [values for _, values in table.items()]
     else:
         array = table.toarray() if hasattr(table, "toarray") else table
         array = array if isinstance(array, np.ndarray) else np.array(array, dtype=object)
-        names, columns = ([], []) if array.ndim != 2 else (list(map(str, range(array.shape[1]))), list(array.T))
+        columns = list(array.T) if array.ndim == 2 else []
+        names = [str(position) for position in range(len(columns))]
     shapes = {np.shape(column) for column in columns}
     if len(shapes) != 1 or len(min(shapes)) != 1:
         raise UsageError(
@@ -103,7 +108,7 @@ def as_frame(table: Any) -> pl.DataFrame:
             "Give a data set's name, a path, a DataFrame, a 2-D array or a pair (x, y)."
         )
     limits.check_shape("The table", len(columns[0]), len(columns))
-    return pl.DataFrame([_series(name, values) for name, values in zip(distinct(names), columns, strict=True)])
+    return pl.DataFrame([_series(name, values) for name, values in zip(unique_names(names), columns, strict=True)])
 
 
 def _series(name: str, values: Any) -> pl.Series:
@@ -116,13 +121,15 @@ def _series(name: str, values: Any) -> pl.Series:
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
 
 
-def _file(path: Path, expected: Collection[str], known: Sequence[Layout], decoder: Decoder) -> Iterator[Part]:
+def _open_file(
+    path: Path, expected: Collection[str], known: Sequence[Layout], decoder: Decoder
+) -> Iterator[SourceTable]:
     with path.open("rb") as file:
         magic = file.read(8)
     if magic.startswith(b"PAR1"):
-        yield _typed(str(path), pl.scan_parquet(path, glob=False), known)
+        yield _open_typed(str(path), pl.scan_parquet(path, glob=False), known)
     elif magic.startswith(b"\xd0\xcf\x11\xe0"):
-        yield _workbook(path, expected, known)
+        yield _open_workbook(path, expected, known)
     elif magic.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(path) as archive:
             members = sorted(name for name in archive.namelist() if not Path(name).name.startswith("."))
@@ -133,43 +140,44 @@ def _file(path: Path, expected: Collection[str], known: Sequence[Layout], decode
                 raise UsageError(f"{path} holds no text table. Unpack it, and name the file.")
             limits.check(str(path), sum(archive.getinfo(name).file_size for name in tables), "bytes")
             if is_workbook:
-                yield _workbook(path, expected, known)
+                yield _open_workbook(path, expected, known)
                 return
             for name in tables:
                 with archive.open(name) as member:
-                    yield _text(f"{name} in {path}", member, 0, expected, known, decoder)
+                    yield _open_text(f"{name} in {path}", member, 0, expected, known, decoder)
     else:
         decompress = next((how for start, how in _DECOMPRESS.items() if magic.startswith(start)), None)
         with (decompress or open)(path, "rb") as stream:
-            yield _text(str(path), stream, 0 if decompress else path.stat().st_size, expected, known, decoder)
+            yield _open_text(str(path), stream, 0 if decompress else path.stat().st_size, expected, known, decoder)
 
 
-def _workbook(path: Path, expected: Collection[str], known: Sequence[Layout]) -> Part:
+def _open_workbook(path: Path, expected: Collection[str], known: Sequence[Layout]) -> SourceTable:
     table, decimal, notes = read_workbook(path, expected)
-    return replace(_typed(str(path), table.lazy(), known), decimal=decimal, notes=notes)
+    return replace(_open_typed(str(path), table.lazy(), known), decimal=decimal, notes=notes)
 
 
 def _damaged(name: str, error: Exception) -> UsageError:
     return UsageError(f"Cannot read {name}: {str(error).splitlines()[0]}. Get or save the file again.")
 
 
-def _columns(header: Sequence[str] | None, rows: Sequence[Sequence[str]], known: Sequence[Layout]) -> list[str]:
+def _column_names(header: Sequence[str] | None, rows: Sequence[Sequence[str]], known: Sequence[Layout]) -> list[str]:
     """Column names. Where there are none, or only pandas' numbers, a known layout's are tried."""
     width = len(header or rows[0])
     numbers = [str(position) for position in range(width)]
-    index = [""] if header and distinct(header) == ["Unnamed: 0", *numbers[:-1]] else []
+    index = [""] if header and unique_names(header) == ["Unnamed: 0", *numbers[:-1]] else []
     if header is None or index or list(header) == numbers:
         for row in rows[:5]:
             spare = [] if any(row[-1] for row in rows) else [""]  # A separator ends each line.
             if names := header_for(row[len(index) : width - len(spare)], known):
-                return distinct(index + names + spare)
-    return distinct(header or numbers)
+                return unique_names(index + names + spare)
+    return unique_names(header or numbers)
 
 
-def _typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target: str | None = None) -> Part:
-    head, height = table.head(5).collect(), table.select(pl.len()).collect().item()
+def _open_typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target: str | None = None) -> SourceTable:
+    head = table.head(5).collect()
+    height = table.select(pl.len()).collect().item()
     limits.check_shape(name, height, head.width)
-    columns = _columns(head.columns, [[str(cell) for cell in row] for row in head.rows()], known)
+    columns = _column_names(head.columns, [[str(cell) for cell in row] for row in head.rows()], known)
     table = table.rename(dict(zip(head.columns, columns, strict=True)))
 
     def batches(verbatim: Collection[str], keep_empty: bool) -> Iterator[pl.DataFrame]:
@@ -180,12 +188,12 @@ def _typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target: str 
         except _DAMAGED as error:
             raise _damaged(name, error) from error
 
-    return Part(name, columns, batches, target=target and columns[-1])
+    return SourceTable(name, columns, batches, target=target and columns[-1])
 
 
-def _text(
+def _open_text(
     name: str, stream: IO[bytes], size: int, expected: Collection[str], known: Sequence[Layout], decoder: Decoder
-) -> Part:
+) -> SourceTable:
     blocks = _blocks(name, stream, decoder)
     first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
     if first.count(b"\0", 0, 1024) > 2 or first.startswith(b"\x28\xb5\x2f\xfd"):
@@ -194,7 +202,7 @@ def _text(
             "Save it as CSV in UTF-8, or give its encoding with the option encoding."
         )
     dialect = sniff(name, first.decode(errors="replace"), expected)
-    columns = _columns(dialect.header, dialect.rows, known)
+    columns = _column_names(dialect.header, dialect.rows, known)
     # The estimate of the rows is halved, so that short first rows cannot get a file refused.
     limits.check_shape(name, size * first.count(b"\n", 0, 2**20) // 2**21, len(columns))
     body = b"".join(first.split(b"\n", dialect.skip)[dialect.skip :])
@@ -215,7 +223,7 @@ def _text(
             yield _only_data(batch, dialect, skipped, keep_empty)
 
     usual_target = columns[-1] if dialect.label_is_last else None
-    return Part(name, columns, batches, dialect.decimal, usual_target=usual_target, skipped=skipped)
+    return SourceTable(name, columns, batches, dialect.decimal, usual_target=usual_target, skipped=skipped)
 
 
 def _all_numbers(cells: list[str], decimal: str) -> bool:
@@ -240,7 +248,7 @@ def _whole_rows(name: str, blocks: Iterable[bytes], dialect: Dialect) -> Iterato
     held = b""
     for block in blocks:
         held += block
-        if _quoted(held, dialect) and held.count(dialect.quote.encode()) % 2:
+        if _has_quoted_cell(held, dialect) and held.count(dialect.quote.encode()) % 2:
             held, block = _cut_at_last_row(held, dialect)
             limits.check(name, len(held), "bytes in one row", "Look for a quote that is never closed.")
         else:
@@ -253,7 +261,8 @@ def _whole_rows(name: str, blocks: Iterable[bytes], dialect: Dialect) -> Iterato
 
 def _cut_at_last_row(block: bytes, dialect: Dialect) -> tuple[bytes, bytes]:
     """The unfinished last row of `block`, and the rows before it."""
-    end, quotes = len(block), 1
+    end = len(block)
+    quotes = 1
     while end and quotes % 2:
         start = block.rfind(b"\n", 0, end - 1) + 1
         quotes += block.count(dialect.quote.encode(), start, end)
@@ -261,7 +270,7 @@ def _cut_at_last_row(block: bytes, dialect: Dialect) -> tuple[bytes, bytes]:
     return block[end:], block[:end]
 
 
-def _quoted(block: bytes, dialect: Dialect) -> bool:
+def _has_quoted_cell(block: bytes, dialect: Dialect) -> bool:
     """Whether some cell starts with a quote, which one inside a cell, as in 5" disk, does not."""
     quote = dialect.quote.encode()
     starts = (b"\n", dialect.separator.encode(), dialect.separator.encode() + b" ")
@@ -269,7 +278,7 @@ def _quoted(block: bytes, dialect: Dialect) -> bool:
 
 
 def _parse(name: str, block: bytes, line: int, dialect: Dialect, schema: Mapping[str, Any]) -> pl.DataFrame:
-    quoted = _quoted(block, dialect)
+    quoted = _has_quoted_cell(block, dialect)
     padded = quoted and f"{dialect.separator} {dialect.quote}".encode() in block
     attempts = [schema, dict.fromkeys(schema, pl.String)]
     if dialect.decimal == "," and (b"." in block or dialect.separator == ","):
@@ -295,7 +304,8 @@ def _parse_irregular(name: str, block: bytes, line: int, dialect: Dialect, colum
     """Rows that Polars does not take (stray quotes, spare separators), or the line that is at fault."""
     text = io.StringIO(block.decode(errors="replace"), newline="")
     reader = csv.reader(text, delimiter=dialect.separator, quotechar=dialect.quote, skipinitialspace=True, strict=True)
-    rows, start = [], line
+    rows = []
+    start = line
     try:
         for row in reader:
             if not (dialect.comment and row and row[0].startswith(dialect.comment)):
@@ -313,7 +323,11 @@ def _parse_irregular(name: str, block: bytes, line: int, dialect: Dialect, colum
 def _with_separators(block: bytes, dialect: Dialect, skipped: Counter[str]) -> bytes:
     """`block` without the lines that hold no separator."""
     quote, separator = (re.escape(mark.encode()) for mark in (dialect.quote, dialect.separator))
-    cell = rb"(?<![^%s\n ])(?:%s[^%s]*%s)+" % (separator, quote, quote, quote) if _quoted(block, dialect) else b"(?!)"
+    cell = (
+        rb"(?<![^%s\n ])(?:%s[^%s]*%s)+" % (separator, quote, quote, quote)
+        if _has_quoted_cell(block, dialect)
+        else b"(?!)"
+    )
 
     def sift(match: re.Match[bytes]) -> bytes:
         if match[1] and match[1].strip():

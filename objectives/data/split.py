@@ -8,7 +8,7 @@ import numpy as np
 from objectives.data.columns import row_hashes
 from objectives.data.groups import FEWEST_GROUPS
 from objectives.data.options import DataOptions
-from objectives.data.repeats import equal_by_chance, first_rows, originals
+from objectives.data.repeats import equal_by_chance, first_rows, unique_rows
 from objectives.data.table import CleanTable
 from searchspaces.errors import UsageError
 
@@ -43,15 +43,16 @@ class Division:
 
 def divide(table: CleanTable, options: DataOptions, seed: int) -> Division:
     """Split the table as the options say."""
-    labels, pooled = table.labels.values, options.split == "pooled"
+    labels = table.labels.values
+    pooled = options.split == "pooled"
     table.check(pooled)
     pool = len(labels) if pooled else table.training
     own_validation = np.arange(table.training, table.training + table.validation)
     own_test = np.arange(pool + table.validation, len(labels))
-    twins = first_rows(row_hashes(table.columns.values(), len(labels)))
-    duplicates, rows, copies, notes = _repeats(table, twins[:pool], options.duplicates)
+    first_copy = first_rows(row_hashes(table.columns.values(), len(labels)))
+    duplicates, rows, copies, notes = _handle_duplicates(table, first_copy[:pool], options.duplicates)
     for name, own in (("validation", own_validation), ("test", own_test)):
-        if seen := int((twins[own] < pool).sum()):
+        if seen := int((first_copy[own] < pool).sum()):
             notes.append(f"The {name} set is scored whole; {seen:,} of its rows also occur in the training data.")
     if 0 < len(own_validation) < FEWEST_OWN_ROWS:
         raise UsageError(
@@ -71,14 +72,16 @@ def divide(table: CleanTable, options: DataOptions, seed: int) -> Division:
     train = _capped(rest if count > 1 else train, labels, options.rows, rng)
     folds = splitter.folds(train, count) if count > 1 else [(train, validation)]
     if cap := options.validation_rows or (options.rows or 0) // 2:
-        folds = [(train, held[sample(labels[held], cap, rng)]) for train, held in folds]
+        folds = [(train, held[stratified_sample(labels[held], cap, rng)]) for train, held in folds]
     folds = [(train, held) for train, held in folds if len(held) and len(train) and np.ptp(labels[train])]
     if len(folds) < min(count, 2) or not len(test):
-        raise UsageError(splitter.refusal())
+        raise UsageError(splitter.error_message())
 
     if not len(own_test) and (leaking := len(rows) - len(rest) - len(test)):
         notes.append(f"Left out {leaking:,} test rows that repeat a training row or belong to its group.")
-    kind = "official" if len(own_test) else "pooled" if pooled else splitter.kind
+    kind = "pooled" if pooled else splitter.kind
+    if len(own_test):
+        kind = "official"
     validating = sum(len(held) for _, held in folds)
     if count > 1:
         counts = f"{len(train):,} rows in {len(folds)} folds and {len(test):,} test rows"
@@ -88,31 +91,30 @@ def divide(table: CleanTable, options: DataOptions, seed: int) -> Division:
     return Division(train=train, folds=folds, test=test, kind=kind, duplicates=duplicates, notes=notes)
 
 
-def _repeats(table: CleanTable, twins: np.ndarray, option: str | None) -> tuple[str, np.ndarray, np.ndarray, list[str]]:
+def _handle_duplicates(
+    table: CleanTable, first_copy: np.ndarray, option: str | None
+) -> tuple[str, np.ndarray, np.ndarray, list[str]]:
     """What is done with repeated rows, the rows that are used, the first copy of each row, and notes."""
-    rows, labels = np.arange(len(twins)), table.labels.values[: len(twins)]
+    rows = np.arange(len(first_copy))
+    labels = table.labels.values[: len(first_copy)]
     if option == "keep":
-        return (
-            "keep",
-            rows,
-            rows,
-            ["duplicates=keep: copies of a row can be on both sides of the split, so the scores leak."],
-        )
+        note = "duplicates=keep: copies of a row can be on both sides of the split, so the scores leak."
+        return "keep", rows, rows, [note]
     if option == "drop" or (option is None and table.as_published):
-        kept = originals(twins, labels)
+        kept = unique_rows(first_copy, labels)
         dropped = len(rows) - len(kept)
         notes = [f"Dropped {dropped:,} duplicate rows ({dropped / len(rows):.1%})."] if dropped else []
-        return "drop", kept, twins, notes
-    if np.array_equal(twins, rows):
+        return "drop", kept, first_copy, notes
+    if np.array_equal(first_copy, rows):
         return "drop", rows, rows, []
-    by_chance = equal_by_chance(twins, labels, table.columns.values())
-    copies = np.where(by_chance, rows, twins)
+    by_chance = equal_by_chance(first_copy, labels, table.columns.values())
+    copies = np.where(by_chance, rows, first_copy)
     notes = []
     if count := int((copies != rows).sum()):
         notes.append(f"{count:,} rows repeat an earlier row. They all count, and stay on its side of the split.")
     if by_chance.any():
         notes.append(
-            f"{by_chance.sum():,} rows have only {len(np.unique(twins[by_chance])):,} different sets of features, "
+            f"{by_chance.sum():,} rows have only {len(np.unique(first_copy[by_chance])):,} different sets of features, "
             "so they are taken for separate records that agree by chance, and are split one by one."
         )
     return "together", rows, copies, notes
@@ -123,19 +125,21 @@ def _capped(rows: np.ndarray, labels: np.ndarray, cap: int | None, rng: np.rando
         return rows
     if cap < (classes := len(np.unique(labels[rows]))):
         raise UsageError(f"rows={cap} is too few for {classes} classes. Raise it.")
-    return rows[sample(labels[rows], cap, rng)]
+    return rows[stratified_sample(labels[rows], cap, rng)]
 
 
 class _Splitter:
     """Holds rows out: the latest if the table has times, and else a stratified draw of whole units.
 
-    A unit is a group, or else a row with its copies. It goes by the number of its first row.
+    A unit is a group, or else a row with its copies. It is known by the number of its first row.
     """
 
     def __init__(
         self, table: CleanTable, rows: np.ndarray, copies: np.ndarray, rng: np.random.Generator, by_size: bool
     ) -> None:
-        self.kind = "time" if table.times is not None else "group" if table.groups is not None else "random"
+        self.kind = "random" if table.groups is None else "group"
+        if table.times is not None:
+            self.kind = "time"
         self._labels = table.labels.values
         self._times = table.times
         self._copies = copies
@@ -161,7 +165,9 @@ class _Splitter:
             return self._without_leaks(rows[earlier], rows[~earlier])
         units = self._units_of(rows)
         staying = np.zeros(len(self._units), bool)
-        staying[units] = sample(self._strata[units], len(units) - max(1, round(share * len(units))), self._rng)
+        staying[units] = stratified_sample(
+            self._strata[units], len(units) - max(1, round(share * len(units))), self._rng
+        )
         if self.kind == "group":  # Groups may be so few that a class's share of them rounds to none.
             for code in np.flatnonzero(np.bincount(self._classes[units]) >= FEWEST_GROUPS):
                 if staying[own := units[self._classes[units] == code]].all():
@@ -189,7 +195,7 @@ class _Splitter:
         second_class = np.sort(np.bincount(self._labels[validation], minlength=2))[-2]
         return len(self._units_of(validation)) < ENOUGH_ROWS or second_class < ENOUGH_OF_A_CLASS
 
-    def refusal(self) -> str:
+    def error_message(self) -> str:
         if self.kind == "time":
             return (
                 "The rows cannot be split by time: the earlier ones have only one class, or the later ones all share "
@@ -213,14 +219,16 @@ class _Splitter:
 
     def _without_leaks(self, train: np.ndarray, held: np.ndarray) -> Fold:
         """The fold without the held-out rows that have a copy, or a row of their group, in training."""
-        for keys in (self._copies, self._units) if self.kind != "random" else ():
+        if self.kind == "random":  # copies were held out together
+            return train, held
+        for keys in (self._copies, self._units):
             trained = np.zeros(len(keys), bool)
             trained[keys[train]] = True
             held = held[~trained[keys[held]]]
         return train, held
 
 
-def sample(strata: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+def stratified_sample(strata: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     """A mask of `size` random rows in the strata's proportions; more if that would leave a stratum out."""
     counts = np.bincount(strata)
     if size >= len(strata):

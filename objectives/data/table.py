@@ -8,7 +8,7 @@ import numpy as np
 from objectives.data.cache import text_hash
 from objectives.data.columns import Column
 from objectives.data.declarations import Layout
-from objectives.data.names import some
+from objectives.data.names import short_list
 from searchspaces.errors import UsageError
 
 
@@ -54,7 +54,7 @@ class CleanTable:
         return [column.digest() for column in self.columns.values()]
 
     def check(self, pooled: bool) -> None:
-        """Raises if nothing can be trained on this table."""
+        """Raise `UsageError` if nothing can be trained on this table."""
         present = np.flatnonzero(np.bincount(self.labels.values[: None if pooled else self.training]))
         if len(present) < 2:
             name = (self.labels.categories or ())[present[0]]
@@ -64,7 +64,7 @@ class CleanTable:
                 f"Add rows of another class, or choose another target{or_task}."
             )
         if not self.columns:
-            reasons = some(f"{name} ({reason})" for name, reason in self.dropped.items()) or "nothing"
+            reasons = short_list(f"{name} ({reason})" for name, reason in self.dropped.items()) or "nothing"
             raise UsageError(
                 f"No column is left to learn from, after dropping {reasons}. The option keep restores one."
             )

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from objectives.data.cells import numbers, words
+from objectives.data.cells import distinct_cells, parse_numbers
 from searchspaces.errors import UsageError
 
 _DATES = ["%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d"]
@@ -15,14 +15,15 @@ _CLOCK = (
 )
 
 
-def in_order(name: str, cells: pl.Series, decimal: str) -> np.ndarray:
+def time_ranks(name: str, cells: pl.Series, decimal: str) -> np.ndarray:
     """For each cell, the position of its time among the column's different times."""
     if cells.dtype.is_numeric() or cells.dtype.is_temporal():
-        text, codes = cells, np.arange(len(cells))
+        text = cells
+        codes = np.arange(len(cells))
         readings = [cells.to_physical().cast(pl.Float64).to_numpy()]
     else:
-        text, codes = words(cells)
-        readings = [numbers(text, decimal)]
+        text, codes = distinct_cells(cells)
+        readings = [parse_numbers(text, decimal)]
         if np.isnan(readings[0]).any():
             readings += _seconds(text)
     complete = [np.unique(times, return_inverse=True)[1] for times in readings if not np.isnan(times).any()]
@@ -67,7 +68,7 @@ def _seconds(text: pl.Series) -> list[np.ndarray]:
     hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
     zone = (60 * part("zone_hour") + part("zone_minute")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     seconds = clock.select(60 * (60 * hour + part("minute") - zone) + part("second")).to_series().to_numpy()
-    found, which = words(dates)
+    found, which = distinct_cells(dates)
     return [86_400 * _days(found, [*formats, *_DATES])[which] + seconds for formats in (_DAY_FIRST, _MONTH_FIRST)]
 
 

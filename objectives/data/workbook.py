@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from objectives.data.dialect import SAMPLE_LINES, decimal_mark, find_header
-from objectives.data.names import distinct, key
+from objectives.data.names import name_key, unique_names
 from searchspaces.errors import UsageError
 
 
@@ -20,7 +20,7 @@ def read_workbook(path: Path, expected: Collection[str]) -> tuple[pl.DataFrame, 
 
     logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
 
-    wanted = {key(name) for name in expected}
+    wanted = {name_key(name) for name in expected}
     try:
         book = fastexcel.read_excel(path.read_bytes())
         heads = {}
@@ -31,12 +31,14 @@ def read_workbook(path: Path, expected: Collection[str]) -> tuple[pl.DataFrame, 
                 heads[name] = find_header({line: row for line, row in rows.items() if any(row)}, wanted)
         if not heads:
             raise UsageError(f"{path} has no sheet with a table of two or more columns.")
-        name = max(heads, key=lambda name: any(key(cell) in wanted for cell in heads[name][0] or ()))
+        name = max(heads, key=lambda name: any(name_key(cell) in wanted for cell in heads[name][0] or ()))
         header, start = heads[name]
         table = book.load_sheet(name, header_row=None, skip_rows=start, schema_sample_rows=None).to_polars()
     except fastexcel.FastExcelError as error:
         raise UsageError(f"Cannot read {path}: {str(error).splitlines()[0]}. Save it as .xlsx or as CSV.") from error
-    table.columns = distinct([*header, *[""] * table.width][: table.width] if header else map(str, range(table.width)))
+    table.columns = unique_names(
+        [*header, *[""] * table.width][: table.width] if header else map(str, range(table.width))
+    )
     table = table.filter(~pl.all_horizontal(pl.all().is_null()))
     text = table.select(pl.col(pl.String)).head(SAMPLE_LINES).fill_null("")
     decimal = decimal_mark(str(path), [list(row) for row in text.rows()], ";")

@@ -15,9 +15,9 @@ from objectives.estimators.warm_boosting import WarmBoosting
 from objectives.model import Model
 from objectives.neural.architecture import Architecture
 from objectives.neural.model import NetworkModel
-from objectives.trees.boosted import Boosted
-from objectives.trees.forest import Forest
-from objectives.trees.tree import LEAF, Tree
+from objectives.trees.boosted import BoostedModel
+from objectives.trees.forest import ForestModel
+from objectives.trees.tree import LEAF, FittedTree
 
 _NEVER = -1e30  # the logit of a class that no training row has
 _LINEAR = (LinearSVC, LogisticRegression, LogisticRegressionCV, RidgeClassifier, LinearDiscriminantAnalysis)
@@ -28,15 +28,17 @@ def convert(estimator: Any, classes: int) -> Model:
 
     One that has no form as plain arrays is wrapped as it is. So is a subclass, which may predict in its own way.
     """
-    kind, present = type(estimator), estimator.classes_
+    kind = type(estimator)
+    present = estimator.classes_
     if kind is DummyClassifier and estimator.strategy == "prior":
-        leaf, counts = np.array([LEAF]), np.zeros((1, classes))
+        leaf = np.array([LEAF])
+        counts = np.zeros((1, classes))
         counts[0, present] = estimator.class_prior_
-        return Forest((Tree(leaf, np.zeros(1, np.float32), leaf, leaf, counts),))
+        return ForestModel((FittedTree(leaf, np.zeros(1, np.float32), leaf, leaf, counts),))
     if kind in (DecisionTreeClassifier, ExtraTreeClassifier):
-        return Forest((_cart(estimator.tree_, present, classes),))
+        return ForestModel((_cart(estimator.tree_, present, classes),))
     if kind in (RandomForestClassifier, ExtraTreesClassifier):
-        return Forest(tuple(_cart(tree.tree_, present, classes) for tree in estimator.estimators_))
+        return ForestModel(tuple(_cart(tree.tree_, present, classes) for tree in estimator.estimators_))
     if kind in (HistGradientBoostingClassifier, WarmBoosting) and estimator.is_categorical_ is None:
         return _boosted(estimator, classes)
     if kind in _LINEAR:
@@ -49,28 +51,30 @@ def convert(estimator: Any, classes: int) -> Model:
 
 def _logits(present: np.ndarray, intercept: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
     """The classes that have a score, and every class's bias. Of two classes, the first has the logit 0."""
-    scored, bias = present[1:] if len(present) == 2 else present, np.full(classes, _NEVER)
+    scored = present[1:] if len(present) == 2 else present
+    bias = np.full(classes, _NEVER)
     bias[present] = 0
     bias[scored] = intercept
     return scored, bias
 
 
-def _cart(tree: Any, present: np.ndarray, classes: int) -> Tree:
+def _cart(tree: Any, present: np.ndarray, classes: int) -> FittedTree:
     counts = np.zeros((tree.node_count, classes), np.float32)
     counts[:, present] = tree.value[:, 0] * tree.weighted_n_node_samples[:, None]
     inner = tree.children_left >= 0
     return _renumbered(inner, tree.feature, tree.threshold, tree.children_left, tree.children_right, counts)[0]
 
 
-def _boosted(estimator: Any, classes: int) -> Boosted:
+def _boosted(estimator: Any, classes: int) -> BoostedModel:
     scored, bias = _logits(estimator.classes_, estimator._baseline_prediction[0], classes)
-    trees, values = [], []
+    trees = []
+    values = []
     for nodes in (predictor.nodes for stage in estimator._predictors for predictor in stage):
         splits = (nodes[field] for field in ("feature_idx", "num_threshold", "left", "right"))
         tree, order = _renumbered(nodes["is_leaf"] == 0, *splits, counts=nodes["count"][:, None])  # type: ignore[misc]
         trees.append(tree)
         values.append(nodes["value"][order])
-    return Boosted(tuple(trees), values, np.resize(scored, len(trees)), bias)
+    return BoostedModel(tuple(trees), values, np.resize(scored, len(trees)), bias)
 
 
 def _renumbered(
@@ -80,7 +84,7 @@ def _renumbered(
     left: np.ndarray,
     right: np.ndarray,
     counts: np.ndarray,
-) -> tuple[Tree, np.ndarray]:
+) -> tuple[FittedTree, np.ndarray]:
     """The tree with each right child after its left one, and the number that each node had."""
     order = np.r_[0, np.column_stack([left[inner], right[inner]]).ravel()].astype(np.intp)
     first = 2 * np.cumsum(inner) - 1
@@ -88,4 +92,4 @@ def _renumbered(
     # Rounded down, a threshold parts float32 values exactly as it did in float64.
     near = threshold.astype(np.float32)
     below = np.where(near > threshold, np.nextafter(near, np.float32(-np.inf)), near)
-    return Tree(feature, np.where(inner, below, np.float32(0))[order], left, right, counts[order]), order
+    return FittedTree(feature, np.where(inner, below, np.float32(0))[order], left, right, counts[order]), order

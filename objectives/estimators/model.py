@@ -8,7 +8,7 @@ import cloudpickle
 import numpy as np
 
 from objectives.formats.archive import require
-from objectives.formats.parts import Part
+from objectives.formats.parts import SavedFields
 from objectives.model import Model
 from objectives.untuned import class_probabilities
 from searchspaces.errors import UsageError
@@ -40,7 +40,7 @@ class EstimatorModel(Model):
         return {"skops": np.frombuffer(skops.io.dumps(self.estimator), np.uint8)}
 
     @classmethod
-    def rebuild(cls, saved: Part, features: int, classes: int) -> Self:
+    def rebuild(cls, saved: SavedFields, features: int, classes: int) -> Self:
         import skops.io
 
         packed = saved["skops"].tobytes()

@@ -80,10 +80,10 @@ class BoostingTrainer(EstimatorTrainer):
         rounds = self._rounds.pop(0) if self._rounds else self.model.max_iter
         self.model.max_iter = rounds
         self.model.binnings = objective.binnings.setdefault(self.class_weight, {})
-        loss = objective.validated(self._fit_and_validate()).value("loss")
+        loss = objective.validation_predictions(self._fit_and_validate()).value("loss")
         reached = getattr(self.model, "n_iter_", 0)
         self.metrics["rounds"] = reached
         score = self.metrics[objective.metric]
-        stalled = self._patience.runs_out([loss, score if objective.direction == "minimize" else -score])
+        stalled = self._patience.should_stop([loss, score if objective.direction == "minimize" else -score])
         self.done = stalled or not self._rounds or reached < rounds
         return score

@@ -14,12 +14,13 @@ from searchspaces.errors import UsageError
 
 FORMAT = 2
 """Format 2 adds the decision threshold and the kind "estimator" to format 1."""
-MANIFEST, ARRAYS = "model.json", "arrays.npz"
+MANIFEST = "model.json"
+ARRAYS = "arrays.npz"
 
 
-def require(holds: object, fault: str) -> None:
-    if not holds:
-        raise ValueError(fault)
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise ValueError(message)
 
 
 def write(folder: Path, content: Mapping[str, Any]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from objectives.formats.archive import require
 
-Part = Mapping[str, Any]
+SavedFields = Mapping[str, Any]
 
 
 def checked_array(saved: np.ndarray, dtype: type, *shape: int) -> np.ndarray:

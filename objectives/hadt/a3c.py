@@ -20,7 +20,9 @@ _NEGLIGIBLE = 1e-10
 
 
 @dataclass(frozen=True)
-class Rules:
+class A3cOptions:
+    """How the workers train."""
+
     actors: int
     batch_size: int
     learning_rate: float
@@ -36,7 +38,7 @@ class ActorCritic:
     copies that. By its next turn, every other worker has moved the shared model on.
     """
 
-    def __init__(self, architecture: Architecture, weights: Weights, rules: Rules) -> None:
+    def __init__(self, architecture: Architecture, weights: Weights, rules: A3cOptions) -> None:
         self.rules = rules
         self.network = Network(architecture, weights, rules.batch_size)  # holds the copy whose turn it is
         self.shared = self.network.parameters.copy()
@@ -50,8 +52,12 @@ class ActorCritic:
 
         Returns the unweighted mean loss, or NaN if training diverged, and each row's policy (rows, classes).
         """
-        network, rules, outputs = self.network, self.rules, self.network.architecture.outputs
-        order, draws, total = rng.permutation(len(x)), rng.random(len(x), np.float32), 0.0
+        network = self.network
+        rules = self.rules
+        outputs = self.network.architecture.outputs
+        order = rng.permutation(len(x))
+        draws = rng.random(len(x), np.float32)
+        total = 0.0
         policy = np.empty((len(x), outputs - 1), np.float32)
         errors = np.empty((rules.batch_size, outputs), np.float32)
         for start in range(0, len(x), rules.batch_size):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from objectives.data.encode import Recipe
-from objectives.hadt.settings import A3C, A3C_CNN, Setting, complete
+from objectives.hadt.settings import A3C, A3C_CNN, Hyperparameter, with_defaults
 from objectives.neural.architecture import Architecture, Conv, Dense
 from objectives.neural.cost import epoch_seconds
 from objectives.neural.devices import check_device
@@ -26,7 +26,7 @@ class A3cObjective(WeightedObjective, ABC):
 
     slow_imports: ClassVar[tuple[str, ...]] = ("objectives.hadt.trainer",)
     recipe: ClassVar[Recipe] = "unit"
-    settings: ClassVar[Mapping[str, Setting]] = A3C
+    settings: ClassVar[Mapping[str, Hyperparameter]] = A3C
 
     max_epochs: int = 50
     patience: int = 5
@@ -40,7 +40,7 @@ class A3cObjective(WeightedObjective, ABC):
         check_device(self.device)
         super().__post_init__()
         self.space = Space(**{name: setting.searched for name, setting in self.settings.items()})
-        self.default_config = complete({}, self.settings)
+        self.default_config = with_defaults({}, self.settings)
 
     @abstractmethod
     def architecture(self, config: Config) -> Architecture:
@@ -48,7 +48,8 @@ class A3cObjective(WeightedObjective, ABC):
 
     def cost(self, config: Config) -> float:
         """The estimated seconds of one epoch and its validation, on one CPU core."""
-        config, splits = complete(config, self.settings), self.splits
+        config = with_defaults(config, self.settings)
+        splits = self.splits
         shape = config["batch_size"], len(splits.train.y), len(splits.validation.y)
         return sum(epoch_seconds(network, *shape) for network in self._networks(config))
 
@@ -56,7 +57,7 @@ class A3cObjective(WeightedObjective, ABC):
         """Parameters that `config` leaves out are those of `default_config`."""
         from objectives.hadt.trainer import A3cTrainer  # loads Numba
 
-        return A3cTrainer(self, complete(config, self.settings), seed)
+        return A3cTrainer(self, with_defaults(config, self.settings), seed)
 
     def _networks(self, config: Config) -> list[Architecture]:
         return [self.architecture(config)]
@@ -76,7 +77,7 @@ class A3cCnn(A3cObjective):
     """A3C on three convolutions, a baseline of Khako and Alhomdy (2025). One step is one epoch."""
 
     slow_imports = ("objectives.hadt.trainer", "objectives.neural.first_conv", "objectives.neural.conv")
-    settings: ClassVar[Mapping[str, Setting]] = A3C_CNN
+    settings: ClassVar[Mapping[str, Hyperparameter]] = A3C_CNN
 
     def architecture(self, config: Config) -> Architecture:
         convs = (Conv(config["filters"], config["kernel_size"], pool=2),) * 3

@@ -19,8 +19,9 @@ class Branches(NamedTuple):
 
 
 def split_features(splits: Splits, rule: str) -> Branches:
-    """Judges by the training rows alone. A branch that the rule leaves empty reads every feature."""
-    x, positive = splits.train.x, splits.train.y > 0
+    """Assign the features by the training rows alone. A branch that `rule` leaves empty reads every feature."""
+    x = splits.train.x
+    positive = splits.train.y > 0
 
     def is_continuous(column: int) -> bool:
         feature = splits.encoder.features[column]

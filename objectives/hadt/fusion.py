@@ -18,10 +18,11 @@ def voting_weights(architecture: Architecture, rng: np.random.Generator) -> Weig
     learn that of a class with few rows.
     """
     (first, first_bias), (second, second_bias) = architecture.initial_weights(rng)
-    units, classes = len(first), architecture.features // 2
-    if units >= classes:  # each unit speaks for one class
+    units = len(first)
+    classes = architecture.features // 2
+    if units >= classes:  # each unit stands for one class
         members = np.eye(classes)[np.arange(units) % classes]
-    else:  # for each class, a different half of the units speak
+    else:  # each class has its own random half of the units
         members = rng.permuted(np.tile((-1.0) ** np.arange(units), (classes, 1)), axis=1).T
     members *= np.sqrt(_CONFIDENCE / (members > 0).sum(axis=0))
     first[:] = _NOISE * first + np.hstack([(1 - _TREES_SHARE) * members, _TREES_SHARE * members])

@@ -10,13 +10,13 @@ from numba import types
 
 from objectives.data.encode import Encoder
 from objectives.formats.archive import require
-from objectives.formats.parts import Part, checked_indices
+from objectives.formats.parts import SavedFields, checked_indices
 from objectives.model import Explainer, Model
 from objectives.neural.architecture import Weights
 from objectives.neural.layout import LANES, aligned, odd_blocks
 from objectives.neural.model import checked_network
 from objectives.neural.simd import array, fill, if_greater, kernel, load, multiply, store
-from objectives.trees.forest import Forest
+from objectives.trees.forest import ForestModel
 
 if TYPE_CHECKING:
     from objectives.formats.graph import Graph
@@ -34,7 +34,7 @@ class HadtModel(Model):
     columns: tuple[int, ...]
     """The positions in the encoded row that `policy` reads."""
     policy: Weights
-    forest: Forest
+    forest: ForestModel
     fusion: Weights
     """It reads the policy's probabilities, then the forest's. With two classes its one logit is class 1's."""
 
@@ -74,12 +74,12 @@ class HadtModel(Model):
         return self.forest.describe() | networks
 
     @classmethod
-    def rebuild(cls, saved: Part, features: int, classes: int) -> Self:
+    def rebuild(cls, saved: SavedFields, features: int, classes: int) -> Self:
         columns = checked_indices(saved["columns"], features)
         _, policy = checked_network(saved["policy"], [], len(columns), [classes])
         _, fusion = checked_network(saved["fusion"], [], 2 * classes, [1 if classes == 2 else classes])
         require(len(policy) == len(fusion) == 2, "a network of hadt does not have two layers")
-        return cls(tuple(columns.tolist()), policy, Forest.rebuild(saved, features, classes), fusion)
+        return cls(tuple(columns.tolist()), policy, ForestModel.rebuild(saved, features, classes), fusion)
 
     def add_to(self, graph: "Graph", x: str) -> str:
         policy = graph.dense(self.policy, graph.add("Gather", x, self.columns, axis=1))

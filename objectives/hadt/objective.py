@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from objectives.hadt.baselines import A3cObjective
 from objectives.hadt.feature_split import Branches, split_features
-from objectives.hadt.settings import HADT, Setting, complete
+from objectives.hadt.settings import HADT, Hyperparameter, with_defaults
 from objectives.neural.architecture import Architecture, Dense
 from searchspaces.checks import whole_number
 from searchspaces.space import Config
@@ -22,7 +22,7 @@ MAX_FOLDS = 100
 class Hadt(A3cObjective):
     """HADT (Khako and Alhomdy, 2025, doi:10.55214/2576-8484.v9i11.11054). One step is one epoch."""
 
-    settings: ClassVar[Mapping[str, Setting]] = HADT
+    settings: ClassVar[Mapping[str, Hyperparameter]] = HADT
 
     tree_folds: int = 5
 
@@ -42,7 +42,7 @@ class Hadt(A3cObjective):
         """Parameters that `config` leaves out have the paper's values."""
         from objectives.hadt.trainer import HadtTrainer  # loads Numba
 
-        return HadtTrainer(self, complete(config, self.settings), seed)
+        return HadtTrainer(self, with_defaults(config, self.settings), seed)
 
     def branches(self, rule: str) -> Branches:
         if rule not in self._branches:
@@ -53,7 +53,8 @@ class Hadt(A3cObjective):
         """The full-depth trees of a feature split, which each trial cuts to its own depth."""
         from objectives.hadt.folds import FoldTrees
 
-        columns, splits = self.branches(rule).trees, self.splits
+        columns = self.branches(rule).trees
+        splits = self.splits
         if columns not in self._trees:
             self._trees[columns] = FoldTrees(
                 splits.train, columns, len(splits.classes), self.tree_folds, splits.seed, self.class_weights()
@@ -66,7 +67,8 @@ class Hadt(A3cObjective):
 
     def fusion_architecture(self, config: Config) -> Architecture:
         """It reads the network's probabilities, then the trees'."""
-        classes, hidden = len(self.splits.classes), Dense(config["fusion_units"], config["fusion_dropout"])
+        classes = len(self.splits.classes)
+        hidden = Dense(config["fusion_units"], config["fusion_dropout"])
         return Architecture(2 * classes, (), (hidden,), 1 if classes == 2 else classes)
 
     def _networks(self, config: Config) -> list[Architecture]:

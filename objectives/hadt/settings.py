@@ -12,8 +12,11 @@ from searchspaces.space import Config
 
 
 @dataclass(frozen=True)
-class Setting:
-    """A number may lie outside `searched`: a count up to `limit`, and any other below it."""
+class Hyperparameter:
+    """One parameter's search range and default.
+
+    A user's number may lie outside `searched`. A count may go up to `limit`, and any other number must be below it.
+    """
 
     searched: Categorical | Float | Ordinal
     default: Any
@@ -32,29 +35,29 @@ class Setting:
 _WIDTHS = Ordinal([16, 32, 64, 128, 256])
 
 A3C = {
-    "units": Setting(_WIDTHS, 64, 4096),
-    "dropout": Setting(Float(0, 0.5), 0.5, 1),
-    "learning_rate": Setting(Float(3e-4, 1e-2, log=True), 1e-3),
-    "entropy_weight": Setting(Float(0.01, 1, log=True), 0.3),
-    "policy_loss": Setting(Categorical(["advantage", "cross_entropy"]), "advantage"),
-    "batch_size": Setting(Ordinal([64, 128, 256, 512]), 512),
+    "units": Hyperparameter(_WIDTHS, 64, 4096),
+    "dropout": Hyperparameter(Float(0, 0.5), 0.5, 1),
+    "learning_rate": Hyperparameter(Float(3e-4, 1e-2, log=True), 1e-3),
+    "entropy_weight": Hyperparameter(Float(0.01, 1, log=True), 0.3),
+    "policy_loss": Hyperparameter(Categorical(["advantage", "cross_entropy"]), "advantage"),
+    "batch_size": Hyperparameter(Ordinal([64, 128, 256, 512]), 512),
 }
 A3C_CNN = A3C | {
-    "filters": Setting(Ordinal([16, 32, 64]), 32, 1024),
-    "kernel_size": Setting(Ordinal([3, 5, 7]), 3, 64),
+    "filters": Hyperparameter(Ordinal([16, 32, 64]), 32, 1024),
+    "kernel_size": Hyperparameter(Ordinal([3, 5, 7]), 3, 64),
 }
 HADT = A3C | {
-    "feature_split": Setting(Categorical(["paper", "cardinality", "shared"]), "paper"),
-    "tree_depth": Setting(Ordinal([6, 8, 12, 16, 24, None]), None),
-    "fusion_units": Setting(_WIDTHS, 256, 4096),
-    "fusion_dropout": Setting(Float(0, 0.5), 0.5, 1),
-    "fusion_learning_rate": Setting(Float(1e-4, 1e-2, log=True), 5e-4),
-    "fusion_l2": Setting(Float(1e-7, 1e-3, log=True), 1e-5),
+    "feature_split": Hyperparameter(Categorical(["paper", "cardinality", "shared"]), "paper"),
+    "tree_depth": Hyperparameter(Ordinal([6, 8, 12, 16, 24, None]), None),
+    "fusion_units": Hyperparameter(_WIDTHS, 256, 4096),
+    "fusion_dropout": Hyperparameter(Float(0, 0.5), 0.5, 1),
+    "fusion_learning_rate": Hyperparameter(Float(1e-4, 1e-2, log=True), 5e-4),
+    "fusion_l2": Hyperparameter(Float(1e-7, 1e-3, log=True), 1e-5),
 }
 
 
-def complete(config: Config, settings: Mapping[str, Setting]) -> dict[str, Any]:
-    """`config`, checked, with the defaults of the parameters that it leaves out."""
+def with_defaults(config: Config, settings: Mapping[str, Hyperparameter]) -> dict[str, Any]:
+    """Validate `config`, and add the defaults of the parameters that it leaves out."""
     for name in config:
         if name not in settings:
             raise unknown("parameter", name, settings)

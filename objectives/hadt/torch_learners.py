@@ -5,25 +5,29 @@ import math
 import numpy as np
 import torch
 
-from objectives.hadt.a3c import Rules
+from objectives.hadt.a3c import A3cOptions
 from objectives.neural.adam import BETAS, EPSILON
 from objectives.neural.architecture import Architecture, Weights
 from objectives.neural.torch_network import TorchClassifier, TorchNetwork, repeatable, weighted
 
 
 class TorchActorCritic:
-    def __init__(self, architecture: Architecture, weights: Weights, rules: Rules, device: str) -> None:
-        self.rules, self.device, self.turns = rules, device, 0
+    def __init__(self, architecture: Architecture, weights: Weights, rules: A3cOptions, device: str) -> None:
+        self.rules = rules
+        self.device = device
+        self.turns = 0
         self.shared, *self.copies = (TorchNetwork(architecture, weights).to(device) for _ in range(rules.actors + 1))
         self.adam = torch.optim.Adam(self.shared.parameters(), rules.learning_rate, BETAS, EPSILON, fused=True)
 
     def train_epoch(
         self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator, class_weights: np.ndarray | None = None
     ) -> tuple[float, np.ndarray]:
-        order, draws = rng.permutation(len(x)), rng.random(len(x), np.float32)
+        order = rng.permutation(len(x))
+        draws = rng.random(len(x), np.float32)
         generator = torch.Generator(self.device).manual_seed(int(rng.integers(2**63)))
         columns = (torch.tensor(a[order], device=self.device).split(self.rules.batch_size) for a in (x, y, draws))
-        total, policies = torch.zeros((), device=self.device), []
+        total = torch.zeros((), device=self.device)
+        policies = []
         with repeatable():
             for states, labels, uniform in zip(*columns, strict=True):
                 copy = self.copies[self.turns % len(self.copies)]
@@ -51,8 +55,9 @@ class TorchActorCritic:
         actions = (policy.cumsum(1)[:, :-1] <= draws[:, None]).sum(1)
         advantage = torch.where(actions == labels, 1.0, -1.0) - heads[:, -1]
         chosen, weight = (labels, 1.0) if self.rules.supervised else (actions, advantage.detach())
-        surprise, entropy = -logs.gather(1, chosen[:, None])[:, 0], -(policy * logs).sum(1)
-        return weight * surprise + advantage**2 / 2 - self.rules.entropy_weight * entropy, policy
+        negative_log_probability = -logs.gather(1, chosen[:, None])[:, 0]
+        entropy = -(policy * logs).sum(1)
+        return weight * negative_log_probability + advantage**2 / 2 - self.rules.entropy_weight * entropy, policy
 
 
 class TorchFusion(TorchClassifier):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from objectives.hadt.a3c import ActorCritic, Rules
+from objectives.hadt.a3c import A3cOptions, ActorCritic
 from objectives.hadt.fusion import Fusion, voting_weights
 from objectives.hadt.model import HadtModel
 from objectives.model import Model
@@ -31,14 +31,21 @@ class A3cTrainer(ModelTrainer):
     """An `A3cObjective`, which has the options and makes the architecture."""
 
     def __init__(self, objective: Any, config: Config, seed: int) -> None:
-        self.objective, self.config, self.rng = objective, config, np.random.default_rng(seed)
+        self.objective = objective
+        self.config = config
+        self.rng = np.random.default_rng(seed)
         self.architecture = objective.architecture(config)
         self.metrics: dict[str, float] = {}
         self.done = False
         self._patience = Patience(objective.patience)
         self._batch_size = min(config["batch_size"], len(objective.splits.train.y))
-        supervised = config["policy_loss"] == "cross_entropy"
-        rules = Rules(objective.actors, self._batch_size, config["learning_rate"], config["entropy_weight"], supervised)
+        rules = A3cOptions(
+            actors=objective.actors,
+            batch_size=self._batch_size,
+            learning_rate=config["learning_rate"],
+            entropy_weight=config["entropy_weight"],
+            supervised=config["policy_loss"] == "cross_entropy",
+        )
         weights = self.architecture.initial_weights(self.rng)
         self.a3c: ActorCritic | TorchActorCritic
         if objective.device == "cpu":
@@ -55,15 +62,16 @@ class A3cTrainer(ModelTrainer):
         if not all(map(math.isfinite, self.metrics.values())):
             self.metrics |= objective.measure(None, self.fitted().size)
             return math.nan
-        outputs, results = self._validate(), []
+        outputs = self._validate()
+        results = []
         self.metrics |= objective.measure(outputs[""], self.fitted().size)
         for prefix, output in outputs.items():
-            predictions = objective.validated(output)
+            predictions = objective.validation_predictions(output)
             score, loss = predictions.value(objective.metric), predictions.value("loss")
             self.metrics |= {prefix + objective.metric: score, prefix + "loss": loss}
             results += [loss, score if objective.direction == "minimize" else -score]
         # The loss alone would not do: it rises as a policy grows decisive, while the score still improves.
-        self.done = self._patience.runs_out(results)
+        self.done = self._patience.should_stop(results)
         return self.metrics[objective.metric]
 
     def fitted(self) -> Model:
@@ -94,7 +102,8 @@ class HadtTrainer(A3cTrainer):
         super().__init__(objective, config, seed)
         self.columns = objective.branches(config["feature_split"]).network
         architecture = objective.fusion_architecture(config)
-        weights, rates = voting_weights(architecture, self.rng), (config["fusion_learning_rate"], config["fusion_l2"])
+        weights = voting_weights(architecture, self.rng)
+        rates = (config["fusion_learning_rate"], config["fusion_l2"])
         self.fusion: Fusion | TorchFusion
         if objective.device == "cpu":
             self.fusion = Fusion(architecture, weights, self._batch_size, *rates)
@@ -124,7 +133,8 @@ class HadtTrainer(A3cTrainer):
     @cached_property
     def _votes(self) -> tuple[np.ndarray, np.ndarray]:
         """The trees' probabilities for the training rows, out of fold, and for the validation rows."""
-        splits, trees = self.objective.splits, self.objective.trees(self.config["feature_split"])
+        splits = self.objective.splits
+        trees = self.objective.trees(self.config["feature_split"])
         depth = self.config["tree_depth"]
         return trees.out_of_fold(splits.train.x, depth), trees.forest(depth).predict(splits.validation.x)
 
@@ -137,5 +147,6 @@ class HadtTrainer(A3cTrainer):
         return {"a3c_train_loss": loss, "train_loss": fusion_loss}
 
     def _validate(self) -> dict[str, np.ndarray]:
-        model, x = self.model, np.asarray(self.objective.splits.validation.x)
+        model = self.model
+        x = np.asarray(self.objective.splits.validation.x)
         return {"": model.predict(x, self._votes[1]), "a3c_": model.predict_policy(x)}

@@ -16,13 +16,34 @@ _NEGLIGIBLE = 1e-16
 
 
 class Adam:
-    """Keras' constants in torch's formula. `step` changes the parameters in place."""
+    """The Adam optimizer, with Keras' constants in torch's formula.
+
+    Args:
+        size: The number of parameters.
+        learning_rate: The step size.
+
+    Example:
+        >>> import numpy as np
+        >>> from objectives.neural.adam import Adam
+        >>> parameters = np.zeros(2, np.float32)
+        >>> Adam(2, 0.5).step(parameters, np.array([3, -3], np.float32))
+        >>> parameters.round(3).tolist()
+        [-0.5, 0.5]
+    """
 
     def __init__(self, size: int, learning_rate: float) -> None:
-        self.learning_rate, self.steps = learning_rate, 0
-        self.mean, self.square = np.zeros(size, np.float32), np.zeros(size, np.float32)
+        self.learning_rate = learning_rate
+        self.steps = 0
+        self.mean = np.zeros(size, np.float32)
+        self.square = np.zeros(size, np.float32)
 
     def step(self, parameters: np.ndarray, gradient: np.ndarray) -> None:
+        """Update the parameters in place.
+
+        Args:
+            parameters: A contiguous float32 array of `size` numbers.
+            gradient: The loss's gradient, in the same form.
+        """
         self.steps += 1
         root = math.sqrt(1 - BETAS[1] ** self.steps)
         rate = self.learning_rate * root / (1 - BETAS[0] ** self.steps)

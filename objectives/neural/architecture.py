@@ -12,7 +12,18 @@ Weights = list[tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True)
 class Conv:
-    """An unpadded convolution, ReLU and max pooling. `pool=1` means no pooling."""
+    """An unpadded convolution, followed by ReLU and max pooling.
+
+    Args:
+        width: The number of filters.
+        kernel: The number of taps of each filter.
+        pool: The size of a pooling window. 1 means no pooling.
+
+    Example:
+        >>> from objectives.neural.architecture import Architecture, Conv
+        >>> Architecture(10, (Conv(8, kernel=3, pool=2),), (), 2).weight_shapes()
+        [(8, 1, 3), (2, 32)]
+    """
 
     width: int
     kernel: int
@@ -21,7 +32,18 @@ class Conv:
 
 @dataclass(frozen=True)
 class Dense:
-    """A fully connected layer. With `relu` it is followed by ReLU and dropout."""
+    """A fully connected layer.
+
+    Args:
+        width: The number of units.
+        dropout: The share of the units that is dropped in training.
+        relu: Whether ReLU and dropout follow.
+
+    Example:
+        >>> from objectives.neural.architecture import Architecture, Dense
+        >>> Architecture(4, (), (Dense(8, dropout=0.1),), 2).weight_shapes()
+        [(8, 4), (2, 8)]
+    """
 
     width: int
     dropout: float = 0.0
@@ -38,7 +60,19 @@ class Shape:
 
 @dataclass(frozen=True)
 class Architecture:
-    """Convolutions over the features as a one-channel sequence, dense layers, then linear outputs."""
+    """A network: convolutions over the features as a one-channel sequence, then dense layers, then linear outputs.
+
+    Args:
+        features: The length of an input row.
+        convs: The convolutions, if any.
+        hidden: The hidden dense layers, if any.
+        outputs: The number of outputs.
+
+    Example:
+        >>> from objectives.neural.architecture import Architecture, Dense
+        >>> Architecture(features=4, convs=(), hidden=(Dense(8),), outputs=2).size
+        58
+    """
 
     features: int
     convs: tuple[Conv, ...]

@@ -21,7 +21,7 @@ class Samples:
         self.count = 0
 
     def share(self, batch: int, batches: int) -> float:
-        """After batch number `batch`, from 0, of an epoch's `batches`. It is 0 if no sample is due."""
+        """Return how far the mean moves after batch number `batch` of `batches`, or 0 if no sample is due."""
         if (batches - 1 - batch) % STRIDE:
             return 0.0
         self.count += 1

@@ -16,9 +16,13 @@ class ConvLayer:
     """Reads the buffer `x` and writes `y`; on the way back reads `dy` and writes `dx`."""
 
     def __init__(self, spec: Conv, before: Shape, after: Shape, x: np.ndarray, dx: np.ndarray, batch_size: int) -> None:
-        self.spec, self.before, self._x, self._dx = spec, before, x, dx
+        self.spec = spec
+        self.before = before
+        self._x = x
+        self._dx = dx
         shape = (len(x), blocks(spec.width), after.positions, LANES)
-        self.y, self.dy = staggered(*shape), staggered(*shape)
+        self.y = staggered(*shape)
+        self.dy = staggered(*shape)
         self._winners = aligned(*shape, dtype=np.int16)
         channels, filters = blocks(before.channels) * LANES, blocks(spec.width) * LANES
         self.weight_shape = (channels // LANES, filters * spec.kernel, LANES)

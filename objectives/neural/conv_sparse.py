@@ -14,7 +14,8 @@ class SparseBackward:
     """Scratch space for rows of `length` positions, pooled by `size` into `windows`."""
 
     def __init__(self, filters: int, length: int, windows: int, size: int) -> None:
-        self._size, self._rows = size, max(1, _POSITIONS // length)
+        self._size = size
+        self._rows = max(1, _POSITIONS // length)
         entries = self._rows * windows
         self._unsorted = aligned(entries, LANES), aligned(entries, LANES, dtype=np.int32)
         self._lists = (

@@ -17,7 +17,8 @@ class Winograd:
     def __init__(self, outputs: int, taps: int, channels: int, filters: int) -> None:
         tile = winograd.best_tile(outputs, taps, channels, filters)
         self._matrices = winograd.transforms(tile, taps)
-        products, widest = len(self._matrices[0]), max(channels, filters)
+        products = len(self._matrices[0])
+        widest = max(channels, filters)
         self._tiles = -(-outputs // tile)
         self._rows = max(1, _TILES // self._tiles)
         tiles = self._rows * self._tiles
@@ -25,7 +26,8 @@ class Winograd:
         self._spread_dz = staggered(products, tiles, odd_blocks(filters))[..., :filters]
         self._spread_weight = staggered(products, widest, LANES)
         self._columns = staggered(products, tiles, LANES), staggered(products, tiles, LANES)
-        self._square, self._z = aligned(LANES, taps, LANES), aligned(outputs, LANES)
+        self._square = aligned(LANES, taps, LANES)
+        self._z = aligned(outputs, LANES)
 
     def forward(self, x: np.ndarray, weight: np.ndarray, bias: np.ndarray, y: np.ndarray, winners: np.ndarray) -> None:
         taps, spread, collect = self._matrices

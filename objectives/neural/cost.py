@@ -40,7 +40,8 @@ def sparse_is_cheaper(conv: Conv, channels: int, filters: int, windows: int, bat
 
 def work(architecture: Architecture, batch_size: int, rows: int, validation_rows: int) -> dict[str, float]:
     """How much of each kind of work it takes to train on `rows` and then predict `validation_rows`."""
-    batches, forward = math.ceil(rows / batch_size), rows + validation_rows
+    batches = math.ceil(rows / batch_size)
+    forward = rows + validation_rows
     amounts = dict.fromkeys(SECONDS, 0.0) | {"epoch": 1, "validation row": validation_rows}
     for index, (spec, before, after) in enumerate(architecture.layers()):
         channels, width = blocks(before.channels) * LANES, blocks(spec.width) * LANES
@@ -55,7 +56,8 @@ def work(architecture: Architecture, batch_size: int, rows: int, validation_rows
         if index == 0:
             amounts["first convolution product"] += outputs * spec.kernel
             continue
-        shape, weights = (spec, channels, width, after.positions), channels * spec.kernel * width
+        shape = (spec, channels, width, after.positions)
+        weights = channels * spec.kernel * width
         if sparse_is_cheaper(*shape, batch_size):
             amounts["Winograd product"] += forward * _winograd_products(*shape)
             amounts["sparse product"] += rows * _sparse_products(*shape)

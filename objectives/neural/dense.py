@@ -8,7 +8,7 @@ from objectives.neural.layout import LANES, aligned, blocks, from_lanes, stagger
 from objectives.neural.simd import array, fill, if_greater, kernel, load, multiply, store, transpose
 
 _FORWARD_INPUTS = 256  # inputs a pass: their weights for one block of outputs fill half of a level 1 cache
-_BACKWARD_INPUTS = 48  # whole blocks, and whole groups of the six rows that `multiply` sums at once
+_BACKWARD_INPUTS = 48  # whole blocks, and whole groups of the six rows that `multiply` sums at once on AVX2
 _NOISE_LEVELS = 2**16
 
 
@@ -16,11 +16,14 @@ class DenseLayer:
     """Reads the buffer `x` and writes `y`; on the way back reads `dy`, and writes `dx` if there is one."""
 
     def __init__(self, spec: Dense, before: Shape, x: np.ndarray, dx: np.ndarray | None) -> None:
-        self.spec, self.before = spec, before
-        rows, outputs = len(x), blocks(spec.width)
+        self.spec = spec
+        self.before = before
+        rows = len(x)
+        outputs = blocks(spec.width)
         self._x = x.reshape(rows, -1)
         self._dx = self._x[:0] if dx is None else dx.reshape(rows, -1)
-        self.y, self.dy = staggered(rows, outputs, LANES), staggered(rows, outputs, LANES)
+        self.y = staggered(rows, outputs, LANES)
+        self.dy = staggered(rows, outputs, LANES)
         self.weight_shape = (outputs, self._x.shape[1], LANES)
         # A first layer passes nothing back in whole blocks, so it can skip its input's padding.
         self._inputs = slice(before.channels if dx is None else None)

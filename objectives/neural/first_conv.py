@@ -16,7 +16,8 @@ class FirstConvLayer:
     def __init__(self, spec: Conv, after: Shape, x: np.ndarray) -> None:
         self.spec = spec
         shape = (len(x), blocks(spec.width), after.positions, LANES)
-        self.y, self.dy = staggered(*shape), staggered(*shape)
+        self.y = staggered(*shape)
+        self.dy = staggered(*shape)
         self.weight_shape = (blocks(spec.width), spec.kernel, LANES)
         self._winners = aligned(*shape, dtype=np.int16)
         self._patches = sliding_window_view(x, spec.kernel, axis=1, writeable=True)

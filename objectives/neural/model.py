@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from objectives.formats.archive import require
-from objectives.formats.parts import Part, checked_indices, checked_weights
+from objectives.formats.parts import SavedFields, checked_indices, checked_weights
 from objectives.model import Model
 from objectives.neural.architecture import Architecture, Conv, Dense, Weights
 from objectives.neural.losses import probabilities
@@ -42,7 +42,7 @@ class NetworkModel(Model):
         return {"columns": self.columns, "layers": self.weights, "pools": pools}
 
     @classmethod
-    def rebuild(cls, saved: Part, features: int, classes: int) -> Self:
+    def rebuild(cls, saved: SavedFields, features: int, classes: int) -> Self:
         columns = None if saved["columns"] is None else checked_indices(saved["columns"], features)
         inputs = features if columns is None else len(columns)
         outputs = (1, 2) if classes == 2 else (classes,)

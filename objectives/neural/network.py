@@ -16,26 +16,45 @@ _LEAST_ROWS = 192  # prediction takes this many rows at a time, however small th
 
 
 class Network:
-    """Runs batches of up to `batch_size` rows. A pickle holds the parameters and none of the buffers.
+    """A network on the compiled kernels. A pickle holds its parameters and none of its buffers.
 
-    For any loss: `forward`, then `backward` with the loss's gradient by the outputs, then give
-    `parameters` and `gradient` to an optimiser.
+    To train on any loss, call `forward`, then `backward` with the loss's gradient by the outputs, and give
+    `parameters` and `gradient` to an optimizer.
+
+    Args:
+        architecture: The layers.
+        weights: Each layer's weight and bias, in torch's layout.
+        batch_size: The most rows in a batch.
+
+    Example:
+        >>> import numpy as np
+        >>> from objectives.neural.architecture import Architecture, Dense
+        >>> from objectives.neural.network import Network
+        >>> architecture = Architecture(4, (), (Dense(8),), 2)
+        >>> network = Network(architecture, architecture.initial_weights(np.random.default_rng(0)), batch_size=16)
+        >>> network.forward(np.ones((5, 4), np.float32)).shape
+        (5, 2)
     """
 
     def __init__(self, architecture: Architecture, weights: Weights, batch_size: int) -> None:
         self._build(architecture, batch_size)
-        for layer, views, (weight, bias) in zip(self._layers, self._weights, weights, strict=True):
-            views[0][:], views[1][:] = layer.pack(weight), to_lanes(bias, 0)
+        for layer, (packed_weight, packed_bias), (weight, bias) in zip(
+            self._layers, self._weights, weights, strict=True
+        ):
+            packed_weight[:] = layer.pack(weight)
+            packed_bias[:] = to_lanes(bias, 0)
 
     def __getstate__(self) -> tuple[Architecture, int, np.ndarray]:
         return self.architecture, self.batch_size, self.parameters
 
     def __setstate__(self, state: tuple[Architecture, int, np.ndarray]) -> None:
-        self._build(*state[:2])
-        self.parameters[:] = state[2]
+        architecture, batch_size, parameters = state
+        self._build(architecture, batch_size)
+        self.parameters[:] = parameters
 
     def _build(self, architecture: Architecture, batch_size: int) -> None:
-        self.architecture, self.batch_size = architecture, batch_size
+        self.architecture = architecture
+        self.batch_size = batch_size
         rows = max(batch_size, _LEAST_ROWS)
         x, dx = staggered(rows, blocks(architecture.length) * LANES), None
         self._input = x[:, : architecture.features]
@@ -59,11 +78,14 @@ class Network:
             buffer.reshape(rows, -1)[:, : architecture.outputs] for buffer in (layer.y, layer.dy)
         )
         size = sum(math.prod(layer.weight_shape) + layer.y.shape[1] * LANES for layer in self._layers)
-        self.parameters, self.gradient = aligned(size), aligned(size)
-        self._weights, self._gradients = self._split(self.parameters), self._split(self.gradient)
+        self.parameters = aligned(size)
+        self.gradient = aligned(size)
+        self._weights = self._split(self.parameters)
+        self._gradients = self._split(self.gradient)
 
     def _split(self, flat: np.ndarray) -> Weights:
-        views, start = [], 0
+        views = []
+        start = 0
         for layer in self._layers:
             middle = start + math.prod(layer.weight_shape)
             stop = middle + layer.y.shape[1] * LANES
@@ -124,7 +146,9 @@ class Classifier:
         self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator, class_weights: np.ndarray | None = None
     ) -> float:
         """One pass over the rows in a random order. Returns the unweighted mean loss, or NaN if training diverged."""
-        network, order, total = self.network, rng.permutation(len(x)), 0.0
+        network = self.network
+        order = rng.permutation(len(x))
+        total = 0.0
         x, y = np.asarray(x), np.asarray(y)  # a memory map's own indexing is slower
         errors = np.empty((network.batch_size, network.architecture.outputs), np.float32)
         starts = range(0, len(x), network.batch_size)

@@ -9,11 +9,12 @@ Numba's cache watches only a kernel's own file: after changing this one or `pool
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import models, overload, register_model
 
 from objectives.neural.compiler import compiled
@@ -23,8 +24,30 @@ intrinsic: Any = extending.intrinsic  # untyped, because callers do not pass its
 
 # Kernels never allocate, so they can do without the reference count that each slice would update.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INDEX, _LANE = ir.IntType(64), ir.IntType(32)
+_INDEX = ir.IntType(64)
+_LANE = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+
+
+class BlockSizes(NamedTuple):
+    """How many vectors the two products keep in registers."""
+
+    rows: int
+    """Rows that `multiply` sums at once. Each takes one vector."""
+    taps: int
+    """Taps that `sparse_gradients` handles at once. Each takes two vectors."""
+
+
+# AVX2 has 16 registers of 8 floats and NEON has 32 of 4, so either holds 8 vectors. Two are left for the operands.
+NARROW_BLOCKS = BlockSizes(rows=6, taps=3)
+# AVX-512 holds 32 vectors. The widest convolution of the paper's space has 11 taps.
+WIDE_BLOCKS = BlockSizes(rows=14, taps=11)
+
+
+def block_sizes() -> BlockSizes:
+    """The sizes for the processor that Numba compiles for. Its cache keeps each processor's code apart."""
+    _, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return WIDE_BLOCKS if "+avx512f" in features.split(",") else NARROW_BLOCKS
 
 
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -56,7 +79,8 @@ class _View:
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         fields = context.make_array(kind)(context, builder, value)
-        self.builder, self.data = builder, fields.data
+        self.builder = builder
+        self.data = fields.data
         self.element = context.get_data_type(kind.dtype)
         self.shape = cgutils.unpack_tuple(builder, fields.shape)
         self.strides = cgutils.unpack_tuple(builder, fields.strides)
@@ -194,8 +218,7 @@ def multiply(_: Any, a: Any, b: Any, out: Any, add: Any) -> Any:
     """`out (+)= a @ b`, for `a` (rows, terms) with any strides, `b` (terms, 16) and `out` (rows, 16)."""
 
     def emit(builder: Any, a: _View, b: _View, out: _View, add: Any) -> None:
-        # With 16 registers of 8 floats, 12 hold the sums, 2 a row of `b`, and 2 are left for `a`.
-        for rows in _unrolled(builder, out.shape[0], 6):
+        for rows in _unrolled(builder, out.shape[0], block_sizes().rows):
             with _sums(builder, out, rows, add) as sums, cgutils.for_range(builder, b.shape[0]) as loop:
                 vector = b.load(loop.index)
                 for row, total in zip(rows, sums, strict=True):
@@ -218,10 +241,11 @@ def sparse_gradients(_: Any, values: Any, starts: Any, pairs: Any, weight: Any, 
 
     def emit(builder: Any, values: _View, starts: _View, pairs: _View, weight: _View, dweight: _View, add: Any) -> None:
         pairs.strides[:2] = _INDEX(8 * LANES), _INDEX(4 * LANES)  # constants fold into the addresses
-        for taps in _unrolled(builder, weight.shape[0], 3):
+        for taps in _unrolled(builder, weight.shape[0], block_sizes().taps):
             held = [weight.load(tap) for tap in taps]
             with _sums(builder, dweight, taps, add) as sums, cgutils.for_range(builder, values.shape[0]) as loop:
-                value, start = values.item(loop.index), builder.zext(starts.item(loop.index), _INDEX)
+                value = values.item(loop.index)
+                start = builder.zext(starts.item(loop.index), _INDEX)
                 for tap, own, total in zip(taps, held, sums, strict=True):
                     x, dx = ((builder.add(start, tap), _INDEX(side)) for side in (0, 1))
                     builder.store(_multiply_add(builder, value, pairs.load(*x), builder.load(total)), total)

@@ -71,7 +71,8 @@ class TorchClassifier:
         device: str,
         averaging: bool = False,
     ) -> None:
-        self.batch_size, self.device = batch_size, device
+        self.batch_size = batch_size
+        self.device = device
         self.network = TorchNetwork(architecture, weights).to(device)
         self.predictor = TorchNetwork(architecture, weights).to(device) if averaging else self.network
         self.samples = Samples() if averaging else None

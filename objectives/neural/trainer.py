@@ -32,7 +32,9 @@ class NetworkTrainer(ModelTrainer):
         columns: np.ndarray | None = None,
     ) -> None:
         """The network reads only these `columns` of an encoded row, if any are given."""
-        self.objective, self.architecture, self.columns = objective, architecture, columns
+        self.objective = objective
+        self.architecture = architecture
+        self.columns = columns
         self.rng = np.random.default_rng(seed)
         self.metrics: dict[str, float] = {}
         weights = architecture.initial_weights(self.rng)

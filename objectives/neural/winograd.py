@@ -46,7 +46,8 @@ def transforms(tile: int, kernel: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
             rows += [np.cos(angle * powers + third * np.pi / 3) for third in range(3)]
         return np.array(rows, float)
 
-    taps, collect = evaluation(kernel), evaluation(tile).T
+    taps = evaluation(kernel)
+    collect = evaluation(tile).T
     # Output i must take tap t times input i + t, which is a linear system in `spread`.
     reads = np.eye(tile + kernel - 1)[np.add.outer(np.arange(tile), np.arange(kernel)).ravel()]
     spread = np.linalg.lstsq((collect[:, None] * taps.T).reshape(tile * kernel, -1), reads)[0]

@@ -24,51 +24,97 @@ from objectives.hadt.model import HadtModel
 from objectives.metrics import decide
 from objectives.model import Explainer, Model
 from objectives.neural.model import NetworkModel
-from objectives.trees.boosted import Boosted
-from objectives.trees.forest import Forest
+from objectives.trees.boosted import BoostedModel
+from objectives.trees.forest import ForestModel
 from searchspaces.errors import UsageError, optional_module
 
 if TYPE_CHECKING:
     import polars as pl
 
 KINDS: dict[str, type[Model]] = {
-    model.kind: model for model in (NetworkModel, Forest, Boosted, CnnDtModel, HadtModel, EstimatorModel)
+    model.kind: model for model in (NetworkModel, ForestModel, BoostedModel, CnnDtModel, HadtModel, EstimatorModel)
 }
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, MemoryError)
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """Each method's `data` is a file, a folder of files, a DataFrame or a 2-D array, of raw rows.
+    """A trained classifier with its preprocessing, as `hpo.load_model` returns it.
 
-    Results have one row for each of those, in order. `encoding` names a text file's encoding, such as "cp1251".
+    Each method takes raw rows, with the training table's columns, and gives one result for each row, in order.
+
+    Attributes:
+        classes: The names of the classes.
+        header: The training table's columns. They name the columns of a table that has no header.
+        target: The name of the label column.
+        notes: How the training table was cleaned and split.
+        normal: The class that is not an attack, if the model records one.
+        threshold: If set, a row is an attack when the attack classes' probabilities add up to more than this.
+
+    Example:
+        >>> import hpo, tempfile
+        >>> table = {"bytes": [row % 50 for row in range(1000)], "label": (["normal"] * 25 + ["dos"] * 25) * 20}
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     run = hpo.optimize(hpo.load_objective("tree", data=table), trials=1, out=folder)
+        ...     model = hpo.load_model(folder)
+        >>> model.classes
+        ['normal', 'dos']
+        >>> model.predict({"bytes": [3, 40]}).tolist()
+        ['normal', 'dos']
+        >>> model.predict_proba({"bytes": [3]}).tolist()
+        [[1.0, 0.0]]
+        >>> model.explain({"bytes": [40]})
+        ['bytes > 24.5 -> dos (100.0%)']
     """
 
     model: Model = field(repr=False)
     encoder: Encoder = field(repr=False)
     classes: list[str]
     header: list[str] = field(repr=False)
-    """The training table's columns, which name those of a table that has no header."""
     target: str
     notes: list[str] = field(repr=False)
-    """How the training table was cleaned and split."""
     normal: str | None = None
-    """The class that is not an attack, if the model records one."""
     threshold: float | None = None
-    """If set, a row is an attack when the attack classes' probabilities add up to more than this."""
 
     def predict(self, data: Any, *, encoding: str | None = None) -> np.ndarray:
-        """The name of each row's class: by the `threshold` if there is one, and else the most probable."""
+        """Label rows.
+
+        Args:
+            data: A file, a folder of files, a DataFrame or a 2-D array.
+            encoding: The encoding of a text file, such as "cp1251".
+
+        Returns:
+            The name of each row's class: by the `threshold` if there is one, and else the most probable.
+        """
         codes = [decide(self.model.predict(x), self.threshold) for x, _ in self._batches(data, encoding)]
         return np.array(self.classes, object)[np.concatenate([np.empty(0, np.intp), *codes])]
 
     def predict_proba(self, data: Any, *, encoding: str | None = None) -> np.ndarray:
-        """Probabilities (rows, classes), in the order of `classes`."""
+        """Estimate each class's probability.
+
+        Args:
+            data: A file, a folder of files, a DataFrame or a 2-D array.
+            encoding: The encoding of a text file.
+
+        Returns:
+            An array (rows, classes), in the order of `classes`.
+        """
         found = (self.model.predict(x) for x, _ in self._batches(data, encoding))
         return np.concatenate([np.empty((0, len(self.classes))), *found])
 
     def explain(self, data: Any, *, encoding: str | None = None) -> list[str]:
-        """Each row's decision path if the model has one tree, and its columns' largest contributions if it has more."""
+        """Explain each row's prediction.
+
+        Args:
+            data: A file, a folder of files, a DataFrame or a 2-D array.
+            encoding: The encoding of a text file.
+
+        Returns:
+            Each row's decision path if the model has one tree, and its columns' largest contributions if it has more.
+
+        Raises:
+            UsageError: If the model has no tree.
+        """
         return [
             text
             for table in self.tables(data, explain=True, encoding=encoding)
@@ -76,17 +122,32 @@ class Detector:
         ]
 
     def encode(self, data: Any, *, encoding: str | None = None) -> np.ndarray:
-        """The float32 rows (rows, features) that the model and its ONNX graph read."""
+        """Apply only the preprocessing.
+
+        Args:
+            data: A file, a folder of files, a DataFrame or a 2-D array.
+            encoding: The encoding of a text file.
+
+        Returns:
+            The float32 array (rows, features) that the model and its ONNX graph read.
+        """
         empty = np.empty((0, len(self.encoder.features)), np.float32)
         return np.concatenate([empty, *(x for x, _ in self._batches(data, encoding))])
 
     def tables(
         self, data: Any, explain: bool = False, remarks: Counter[str] | None = None, *, encoding: str | None = None
     ) -> Iterator["pl.DataFrame"]:
-        """The results in batches: `prediction`, each class's probability, and with `explain` the `explanation`.
+        """Label rows in batches, in bounded memory.
 
-        Several trees' explanation is followed by the `base` and every column's contribution. The first batch has no
-        rows. `remarks` counts skipped lines, missing numbers and unknown categories.
+        Args:
+            data: A file, a folder of files, a DataFrame or a 2-D array.
+            explain: Whether to add the column `explanation`. For a model of several trees, it is followed by the `base`
+                and every column's contribution.
+            remarks: A counter, to which the skipped lines, missing numbers and unknown categories are added.
+            encoding: The encoding of a text file.
+
+        Yields:
+            Polars DataFrames with the `prediction` and each class's probability. The first has no rows.
         """
         import polars as pl
 
@@ -101,9 +162,12 @@ class Detector:
             yield pl.DataFrame(columns)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
-        """Writes a graph from `features`, as `encode` gives them, to `probabilities`.
+        """Write an ONNX graph from `features`, as `encode` gives them, to `probabilities`.
 
         A model with a `threshold` has a second output, `prediction`: each row's position in `classes`.
+
+        Args:
+            path: The file to write.
         """
         optional_module("onnx", "onnx")
         from objectives.formats.graph import INPUT, Graph
@@ -146,7 +210,8 @@ def load(folder: str | os.PathLike[str]) -> Detector:
         classes, header, notes = (_texts(saved[name]) for name in ("classes", "header", "notes"))
         require(len(set(classes)) == len(classes) > 1, "the classes are not two or more different names")
         require(saved["target"] in header, "the target is not in the header")
-        kind, threshold = saved["model"]["kind"], saved.get("threshold")
+        kind = saved["model"]["kind"]
+        threshold = saved.get("threshold")
         require(kind in KINDS, f"{kind!r} is no kind of model")
         require(threshold is None or math.isfinite(threshold), "the threshold is not a number")
         model = KINDS[kind].rebuild(saved["model"], len(encoder.features), len(classes))
@@ -167,10 +232,12 @@ def _checked(encoder: Encoder) -> Encoder:
     require(encoder.recipe in get_args(Recipe) and encoder.features, "the encoder has no recipe or no features")
     numeric = encoder.inputs()
     for feature in encoder.features:
-        is_number, fault = feature.kind == "number", f"the feature {feature.name!r} is inconsistent"
+        is_number = feature.kind == "number"
+        message = f"the feature {feature.name!r} is inconsistent"
         _texts([feature.name, *_texts(feature.columns), *_texts(feature.categories)])
-        require(feature.kind in ("number", "flag", "code") and 1 <= len(feature.columns) <= 1 + is_number, fault)
-        require(all(numeric[name] == is_number for name in feature.columns), fault)
+        most_columns = 2 if is_number else 1
+        require(feature.kind in ("number", "flag", "code") and 1 <= len(feature.columns) <= most_columns, message)
+        require(all(numeric[name] == is_number for name in feature.columns), message)
         numbers = feature.shift, feature.unit, feature.fill, feature.center, feature.scale
-        require(all(map(math.isfinite, numbers)) and feature.unit > 0 and feature.scale > 0, fault)
+        require(all(map(math.isfinite, numbers)) and feature.unit > 0 and feature.scale > 0, message)
     return encoder

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from objectives.data.encode import Encoder
-from objectives.formats.parts import Part, checked_array, checked_indices
+from objectives.formats.parts import SavedFields, checked_array, checked_indices
 from objectives.model import Explainer, Model
 from objectives.neural.losses import probabilities
 from objectives.trees.contributions import contribution_table, credit_splits, expected_values
 from objectives.trees.nodes import add_trees, describe_trees, rebuild_trees
-from objectives.trees.tree import Tree
+from objectives.trees.tree import FittedTree
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Boosted(Model):
+class BoostedModel(Model):
     """Each tree adds its leaf's value to the logit of one class. A tree's `counts` have a single column."""
 
     kind = "boosted"
 
-    trees: tuple[Tree, ...]
+    trees: tuple[FittedTree, ...]
     values: list[np.ndarray]
     """For each tree, by node."""
     targets: np.ndarray
@@ -49,7 +49,7 @@ class Boosted(Model):
         return {"trees": describe_trees(self.trees), **leaves}
 
     @classmethod
-    def rebuild(cls, saved: Part, features: int, classes: int) -> Self:
+    def rebuild(cls, saved: SavedFields, features: int, classes: int) -> Self:
         trees = rebuild_trees(saved["trees"], features, 1)
         ends = np.cumsum([len(tree.left) for tree in trees])
         values = np.split(checked_array(saved["values"], np.float64, ends[-1]), ends[:-1])
@@ -69,8 +69,10 @@ class Boosted(Model):
         base = self.bias + np.bincount(self.targets, [values[0, 0] for values in expected], len(classes))
         subjects = np.array([[f"log-odds of {own} against {other}" for other in classes] for own in classes], object)
 
-        def explain(x: np.ndarray, missing: np.ndarray, found: np.ndarray, codes: np.ndarray) -> "pl.DataFrame":
-            rivals = np.where(np.arange(len(classes)) == codes[:, None], -1, found).argmax(axis=1)
+        def explain(
+            x: np.ndarray, missing: np.ndarray, class_probabilities: np.ndarray, codes: np.ndarray
+        ) -> "pl.DataFrame":
+            rivals = np.where(np.arange(len(classes)) == codes[:, None], -1, class_probabilities).argmax(axis=1)
             signs = [(codes == code).astype(float) - (rivals == code) for code in range(len(classes))]
             totals, outputs = np.zeros(x.shape), np.zeros(len(x), np.intp)
             for tree, values, target in zip(self.trees, expected, self.targets, strict=True):

@@ -11,7 +11,7 @@ import numpy as np
 
 from objectives.data.encode import Encoder
 from objectives.neural.compiler import compiled
-from objectives.trees.tree import LEAF, Tree
+from objectives.trees.tree import LEAF, FittedTree
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,7 +43,7 @@ def credit_splits(
             node = child
 
 
-def expected_values(tree: Tree, values: np.ndarray) -> np.ndarray:
+def expected_values(tree: FittedTree, values: np.ndarray) -> np.ndarray:
     """For each node, the mean of the `values` of the leaves below it, over the training rows."""
     rows = tree.counts.sum(axis=1)
     totals = values * rows

@@ -9,13 +9,13 @@ import numpy as np
 from numba import types
 
 from objectives.data.encode import Encoder
-from objectives.formats.parts import Part
+from objectives.formats.parts import SavedFields
 from objectives.model import Explainer, Model
 from objectives.neural.simd import kernel
 from objectives.trees.contributions import contribution_table, credit_splits
 from objectives.trees.nodes import add_trees, describe_trees, rebuild_trees
 from objectives.trees.paths import Paths, column_condition
-from objectives.trees.tree import LEAF, Tree
+from objectives.trees.tree import LEAF, FittedTree
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,12 +26,12 @@ _WALKERS = 128  # rows that go down the trees together, and stay in the cache me
 
 
 @dataclass(frozen=True, eq=False)
-class Forest(Model):
+class ForestModel(Model):
     """The trees' features are positions in the whole encoded row, and each right child follows its left one."""
 
     kind = "forest"
 
-    trees: tuple[Tree, ...]
+    trees: tuple[FittedTree, ...]
 
     @property
     def size(self) -> int:
@@ -39,7 +39,8 @@ class Forest(Model):
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """The mean over the trees of the class shares (rows, classes) in each row's leaf."""
-        x, walkers = np.ascontiguousarray(x, np.float32), np.empty((3, _WALKERS), np.uint32)
+        x = np.ascontiguousarray(x, np.float32)
+        walkers = np.empty((3, _WALKERS), np.uint32)
         total = np.zeros((self.trees[0].counts.shape[1], len(x)), np.float32)
         _add_leaves(x.ravel(), x.shape[1], *self._table, walkers, total)
         return (total / np.float32(len(self.trees))).T
@@ -48,7 +49,7 @@ class Forest(Model):
         return {"trees": describe_trees(self.trees)}
 
     @classmethod
-    def rebuild(cls, saved: Part, features: int, classes: int) -> Self:
+    def rebuild(cls, saved: SavedFields, features: int, classes: int) -> Self:
         return cls(rebuild_trees(saved["trees"], features, classes))
 
     def add_to(self, graph: "Graph", x: str) -> str:
@@ -64,7 +65,8 @@ class Forest(Model):
         subjects = np.array([f"trees' vote for {name}" for name in classes], object)
 
         def explain(x: np.ndarray, missing: np.ndarray, probabilities: np.ndarray, codes: np.ndarray) -> "pl.DataFrame":
-            totals, signs = np.zeros(x.shape), np.ones(len(x))
+            totals = np.zeros(x.shape)
+            signs = np.ones(len(x))
             for tree, vote in zip(self.trees, votes, strict=True):
                 credit_splits(x, tree.feature, tree.threshold, tree.left, vote, codes, signs, totals)
             return contribution_table(encoder, subjects[codes].tolist(), base[codes], totals)
@@ -82,20 +84,21 @@ class Forest(Model):
         roots = np.cumsum([0, *sizes[:-1]])
         fields = ((tree.feature, tree.threshold, tree.left, tree.counts) for tree in self.trees)
         feature, threshold, left, counts = map(np.concatenate, zip(*fields, strict=True))
-        leaf, shares = left == LEAF, counts / counts.sum(axis=1, keepdims=True)
+        leaf = left == LEAF
+        shares = counts / counts.sum(axis=1, keepdims=True)
         left = np.where(leaf, np.arange(len(leaf)), left + roots.repeat(sizes))
         indices = (array.astype(np.uint32) for array in (roots, feature.clip(0), left))
         return *indices, np.where(leaf, np.inf, threshold).astype(np.float32), shares.astype(np.float32)
 
 
-def cut(tree: Tree, depth: int) -> Tree:
+def cut(tree: FittedTree, depth: int) -> FittedTree:
     """The tree that growing would have given, had it stopped at `depth`. Nodes must be numbered level by level."""
     size = 1
     for _ in range(depth):
         size = max(size, int(tree.right[:size].max()) + 1)
     inner = (tree.left[:size] != LEAF) & (tree.left[:size] < size)
     feature, left, right = (np.where(inner, array[:size], LEAF) for array in (tree.feature, tree.left, tree.right))
-    return Tree(feature, tree.threshold[:size] * inner, left, right, tree.counts[:size])
+    return FittedTree(feature, tree.threshold[:size] * inner, left, right, tree.counts[:size])
 
 
 def _packed(dimensions: int, dtype: types.Type) -> types.Array:

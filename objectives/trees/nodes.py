@@ -6,21 +6,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from objectives.formats.archive import require
-from objectives.formats.parts import Part, checked_array, checked_indices
-from objectives.trees.tree import LEAF, Tree
+from objectives.formats.parts import SavedFields, checked_array, checked_indices
+from objectives.trees.tree import LEAF, FittedTree
 
 if TYPE_CHECKING:
     from objectives.formats.graph import Graph
 
 
-def describe_trees(trees: Sequence[Tree]) -> dict[str, np.ndarray]:
+def describe_trees(trees: Sequence[FittedTree]) -> dict[str, np.ndarray]:
     """`right` is left out, as it is always `left + 1`."""
-    types = dict[str, Any](feature=np.int32, threshold=np.float32, left=np.int32, counts=trees[0].counts.dtype)
+    types: dict[str, Any] = {
+        "feature": np.int32,
+        "threshold": np.float32,
+        "left": np.int32,
+        "counts": trees[0].counts.dtype,
+    }
     nodes = {name: np.concatenate([getattr(tree, name) for tree in trees], dtype=kind) for name, kind in types.items()}
     return {"sizes": np.array([len(tree.left) for tree in trees]), **nodes}
 
 
-def rebuild_trees(saved: Part, features: int, classes: int) -> tuple[Tree, ...]:
+def rebuild_trees(saved: SavedFields, features: int, classes: int) -> tuple[FittedTree, ...]:
     nodes = len(saved["left"])
     sizes = checked_indices(saved["sizes"], nodes + 1, least=1)
     require(sizes.sum() == nodes, "the trees' sizes do not add up")
@@ -36,16 +41,16 @@ def rebuild_trees(saved: Part, features: int, classes: int) -> tuple[Tree, ...]:
     return tuple(map(_checked_tree, *(np.split(array, np.cumsum(sizes)[:-1]) for array in arrays)))
 
 
-def _checked_tree(feature: np.ndarray, threshold: np.ndarray, left: np.ndarray, counts: np.ndarray) -> Tree:
+def _checked_tree(feature: np.ndarray, threshold: np.ndarray, left: np.ndarray, counts: np.ndarray) -> FittedTree:
     inner = left != LEAF
     # Every node but the root is the child of exactly one, which comes before it: so each walk ends at a leaf.
     paired = len(left) % 2 and np.array_equal(np.sort(left[inner]), np.arange(1, len(left), 2))
     require(paired and (left[inner] > np.flatnonzero(inner)).all(), "the nodes do not form a tree")
     require(np.array_equal(feature != LEAF, inner), "a split has no feature, or a leaf has one")
-    return Tree(feature, threshold, left, np.where(inner, left + 1, LEAF), counts)
+    return FittedTree(feature, threshold, left, np.where(inner, left + 1, LEAF), counts)
 
 
-def add_trees(graph: "Graph", trees: Sequence[Tree], values: Sequence[np.ndarray], x: str) -> str:
+def add_trees(graph: "Graph", trees: Sequence[FittedTree], values: Sequence[np.ndarray], x: str) -> str:
     """Add the ONNX node that sums, over the trees, the leaf's `values` (nodes, classes)."""
     joined = describe_trees(trees)
     numbers = np.repeat(np.arange(len(trees)), joined["sizes"])

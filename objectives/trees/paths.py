@@ -1,4 +1,4 @@
-"""A row's way down a tree, in the table's own names and units."""
+"""A row's decision path, in the table's own names and units."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from objectives.data.columns import Column, fold
+from objectives.data.columns import Column, category_key
 from objectives.data.encode import Encoder, Feature
-from objectives.data.names import some
-from objectives.trees.tree import LEAF, Tree
+from objectives.data.names import short_list
+from objectives.trees.tree import LEAF, FittedTree
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,9 +27,14 @@ Bounds = dict[int, tuple[float, float]]
 
 
 class Paths:
-    """One tree's decision paths. `condition` words a feature's position, its bounds and whether it is missing."""
+    """One tree's decision paths as text.
 
-    def __init__(self, tree: Tree, condition: Callable[[int, float, float, bool], str], classes: Sequence[str]) -> None:
+    `condition(feature, low, high, is_missing)` returns the text for the bounds on one feature.
+    """
+
+    def __init__(
+        self, tree: FittedTree, condition: Callable[[int, float, float, bool], str], classes: Sequence[str]
+    ) -> None:
         self._tree = tree
         self._classes = classes
         self._condition = lru_cache(_CACHED)(condition)
@@ -49,12 +54,14 @@ class Paths:
         return pl.Series("explanation", [texts[key] for key in keys], pl.String).to_frame()
 
     def _path(self, leaf: int, code: int, missing: tuple[int, ...]) -> str:
-        bounds, counts = self._bounds(leaf), self._tree.counts[leaf]
+        bounds = self._bounds(leaf)
+        counts = self._tree.counts[leaf]
         conditions = " and ".join(self._condition(at, low, high, at in missing) for at, (low, high) in bounds.items())
         return f"{conditions or 'any row'} -> {self._classes[code]} ({counts[code] / counts.sum():.1%})"
 
     def _walk(self, node: int) -> Bounds:
-        tree, steps = self._tree, []
+        tree = self._tree
+        steps = []
         while node:
             node, child = self._parents[node], node
             steps.append((int(tree.feature[node]), float(tree.threshold[node]), child == tree.left[node]))
@@ -91,7 +98,7 @@ def _raw(encoder: Encoder, feature: Feature, threshold: float) -> tuple[str, boo
 
 def _categories(encoder: Encoder, feature: Feature, low: float, high: float) -> str:
     """By the categories that pass or by those that fail, whichever is shorter."""
-    values = np.asarray(encoder.lookup(feature, [*map(fold, feature.categories), _UNSEEN]), float)
+    values = np.asarray(encoder.lookup(feature, [*map(category_key, feature.categories), _UNSEEN]), float)
     *known, unseen = ((low < values) & (values <= high)).tolist()
     names = np.array([name or "(missing)" for name in feature.categories], object)
     passing, failing = names[np.array(known, bool)], names[~np.array(known, bool)]
@@ -105,7 +112,7 @@ def _categories(encoder: Encoder, feature: Feature, low: float, high: float) -> 
 
 
 def _among(names: np.ndarray) -> str:
-    return names[0] if len(names) == 1 else f"in {{{some(names, MOST_CATEGORIES)}}}"
+    return names[0] if len(names) == 1 else f"in {{{short_list(names, MOST_CATEGORIES)}}}"
 
 
 def interval(name: str, low: tuple[str, bool] | None, high: tuple[str, bool] | None) -> str:

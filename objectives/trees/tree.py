@@ -11,7 +11,7 @@ LEAF = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
+class FittedTree:
     """Arrays by node, with the root first. A row goes left where `x[feature] <= threshold`."""
 
     feature: np.ndarray
@@ -42,7 +42,7 @@ def grow(
     classes: int,
     depth: int,
     class_weights: np.ndarray | None = None,
-) -> Tree:
+) -> FittedTree:
     """The tree for bins (features, rows). A row has the label `y`, and counts `copies` times its class's weight."""
     weights = np.ones(classes) if class_weights is None else class_weights
     nodes: list[tuple[int, np.float32, int, int, np.ndarray]] = []
@@ -52,7 +52,8 @@ def grow(
         first_child = len(nodes) + len(level)
         for rows, features in level:
             counts = np.bincount(y[rows], copies[rows], classes) * weights
-            feature, present = LEAF, counts > 0
+            feature = LEAF
+            present = counts > 0
             if depth and present.sum() > 1:
                 labels = (np.cumsum(present) - 1).astype(np.uint32)[y[rows]]
                 feature, low, high, features = _best_split(
@@ -61,11 +62,13 @@ def grow(
             if feature == LEAF:
                 nodes.append((LEAF, np.float32(0), LEAF, LEAF, counts))
                 continue
-            child, goes_left = first_child + len(below), bins[feature, rows] <= low
+            child = first_child + len(below)
+            goes_left = bins[feature, rows] <= low
             nodes.append((feature, (edges[feature, low] + edges[feature, high - 1]) / 2, child, child + 1, counts))
             below += [(rows[goes_left], features), (rows[~goes_left], features)]
-        level, depth = below, depth - 1
-    return Tree(*map(np.array, zip(*nodes, strict=True)))
+        level = below
+        depth = depth - 1
+    return FittedTree(*map(np.array, zip(*nodes, strict=True)))
 
 
 @compiled(error_model="numpy")

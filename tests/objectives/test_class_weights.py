@@ -3,7 +3,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import hpo
-from objectives.hadt.a3c import ActorCritic, Rules
+from objectives.hadt.a3c import A3cOptions, ActorCritic
 from objectives.hadt.torch_learners import TorchActorCritic
 from objectives.neural.architecture import Architecture, Dense
 from objectives.neural.network import Classifier
@@ -54,7 +54,7 @@ def test_the_kernels_and_torch_weigh_the_classes_alike(actor_critic):
     architecture = Architecture(4, (), (Dense(8),), 3 + actor_critic)
     start = architecture, architecture.initial_weights(rng)
     if actor_critic:
-        rules = Rules(2, 50, 0.01, 0.1, False)
+        rules = A3cOptions(2, 50, 0.01, 0.1, False)
         learners = ActorCritic(*start, rules), TorchActorCritic(*start, rules, "cpu")
     else:
         learners = Classifier(*start, 50, 0.01), TorchClassifier(*start, 50, 0.01, "cpu")

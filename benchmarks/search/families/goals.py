@@ -15,10 +15,10 @@ from math import log
 import moocore
 import numpy as np
 from curves import Benchmark, print_tables, scores_at, suggestion_ms
+from runs import Run
 from tasks import Task, recorded, tasks
 
 import hpo
-from runs import Run
 
 FEW, MANY = 40, 100
 EPOCHS = 52

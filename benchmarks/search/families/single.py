@@ -11,10 +11,10 @@ from functools import partial
 from math import inf
 
 from curves import Benchmark, mean_score, print_tables, scores_at, suggestion_ms
+from runs import Run
 from tasks import FAMILIES
 
 import hpo
-from runs import Run
 
 TRIALS = 60
 

@@ -14,6 +14,7 @@ from time import process_time
 
 import numpy as np
 from curves import Benchmark, print_tables, scores_at
+from runs import Run
 from sklearn.datasets import make_classification, make_friedman1, make_hastie_10_2
 from sklearn.model_selection import train_test_split
 from tasks import Task, tasks
@@ -21,7 +22,6 @@ from tasks import Task, tasks
 import hpo
 from hpo.contracts import Problem, Result
 from hpo.loading.registry import load_strategy
-from runs import Run
 
 SHARES = {"T/4": 0.25, "T/2": 0.5, "T": 1}
 

@@ -21,7 +21,8 @@ class Individual:
     """A point of the unit cube and its fitness. Higher is fitter, so a failure's is -inf."""
 
     def __init__(self, genes: np.ndarray, fitness: float | base.Fitness) -> None:
-        self.genes, self.fitness = genes, fitness if isinstance(fitness, base.Fitness) else Fitness((fitness,))
+        self.genes = genes
+        self.fitness = fitness if isinstance(fitness, base.Fitness) else Fitness((fitness,))
 
 
 def resample(genes: Iterable[float], probability: float) -> np.ndarray:

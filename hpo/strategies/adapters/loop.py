@@ -61,7 +61,7 @@ def loop_strategy(
 class LoopStrategyFactory:
     """Builds each run's strategy. It has the name and the options of `search`, as a strategy's class has its own.
 
-    It is no closure, so that a stored study holds the user's code and none of ours.
+    It is a class and not a closure, so that a stored study holds the user's code and none of ours.
     """
 
     def __init__(self, search: Callable[..., object], failure_loss: float, several_goals: bool) -> None:
@@ -94,7 +94,7 @@ class Evaluate:
         self._goals = problem.goals
         self._thread = get_ident()
         self._adopted: dict[Key, Result] = {}
-        self._unasked = 0  # points in a row that were answered without the runner
+        self._answered_locally = 0  # points in a row that were answered without the runner
         self.calls = 0
 
     @property
@@ -124,7 +124,7 @@ class Evaluate:
         losses = [self._known_loss(point) for point in points]
         wanted = {index: self._config(point) for index, point in enumerate(points) if losses[index] is None}
         results = self._run_trials(wanted) if wanted else {}
-        self._unasked = 0 if wanted else self._unasked + len(points)
+        self._answered_locally = 0 if wanted else self._answered_locally + len(points)
         return [self._loss(results[index]) if loss is None else loss for index, loss in enumerate(losses)]
 
     def _known_loss(self, point: Any) -> Loss | None:
@@ -132,7 +132,7 @@ class Evaluate:
 
         So a search can retrace a long record, which the runner would take for a search that only repeats itself.
         """
-        if self._unasked > MAX_REPEATS + 10 * len(self._adopted):
+        if self._answered_locally > MAX_REPEATS + 10 * len(self._adopted):
             return None
         if not isinstance(point, Mapping) and np.isnan(np.asarray(point, dtype=float)).any():
             return self._failure_loss
@@ -141,7 +141,7 @@ class Evaluate:
 
     def _config(self, point: Any) -> Config:
         if isinstance(point, Mapping):
-            return self._space.settle(dict(point))
+            return self._space.repair(dict(point))
         return self._space.decode(np.atleast_1d(point))
 
     def _loss(self, result: Result) -> Loss:
@@ -197,14 +197,16 @@ class LoopStrategy:
             self._repeats = 0
         if self._loop.dead:
             return {}
-        results, self._results = self._results, {}
+        results = self._results
+        self._results = {}
         self._runner = self._loop.parent = getcurrent()
         return self._suspended.switch(results) or {}
 
     def _suspend(self, configs: dict[int, Config]) -> dict[int, Result]:
         """Hand configurations to `_advance` and wait for their results, keeping the search's state from the trials."""
         self._suspended = getcurrent()  # the search may have greenlets of its own
-        torch, random_state = sys.modules.get("torch"), global_state()
+        random_state = global_state()
+        torch = sys.modules.get("torch")
         # Gradients are switched off for a whole thread, and a trial that runs in this one needs them.
         with torch.inference_mode(False) if torch else nullcontext():
             results = self._runner.switch(configs)

@@ -1,7 +1,7 @@
 """Any Optuna sampler as a strategy."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -15,6 +15,7 @@ from hpo.strategies.novelty import Novelty
 from hpo.strategies.options import count
 from searchspaces.distributions import distributions, to_config, to_params
 from searchspaces.errors import UsageError, unknown
+from searchspaces.optuna_study import create_quiet_study
 from searchspaces.optuna_view import EXHAUSTIVE_SAMPLERS, is_forbidden, suggest_values
 from searchspaces.parameters import Choice, Simplex
 from searchspaces.space import Space
@@ -29,13 +30,13 @@ class OptunaStrategy:
 
     def __init__(self, problem: Problem, sampler: BaseSampler) -> None:
         self.several_goals = not isinstance(sampler, CmaEsSampler)
-        self.study = _create_study(sampler, problem.goals, self._stop)
+        self.study = create_quiet_study(sampler, ["minimize"] * problem.goals, self._stop)
         self._space = problem.space
         self._rng = problem.rng
         self._novelty = Novelty(problem)
         # The user's fixed values go by the parameters' own names, and a repeat must not be moved off them.
-        self._free = not isinstance(sampler, PartialFixedSampler)
-        self._distributions = distributions(problem.space, ordered=self._free)
+        self._may_move = not isinstance(sampler, PartialFixedSampler)
+        self._distributions = distributions(problem.space, ordered=self._may_move)
         self._stopped = False
 
     def ask(self) -> Proposal | None:
@@ -43,7 +44,7 @@ class OptunaStrategy:
             return None
         trial = self.study.ask(self._distributions)
         config = to_config(self._space, trial.params)
-        if not self._novelty.claim(config) and self._free:
+        if not self._novelty.claim(config) and self._may_move:
             _, config = self._novelty.near(self._space.encode(config))
             self.study.tell(trial, state=TrialState.FAIL)
             trial = self._trial_with(config)
@@ -65,7 +66,7 @@ class OptunaStrategy:
         self.study.tell(trial, list(result.goal_losses) or result.loss)
 
     def _trial_with(self, values: dict[str, Any]) -> optuna.Trial:
-        self.study.enqueue_trial(to_params(self._space, values, ordered=self._free))
+        self.study.enqueue_trial(to_params(self._space, values, ordered=self._may_move))
         return self.study.ask(self._distributions)
 
     def _stop(self) -> None:
@@ -78,7 +79,7 @@ class ExhaustiveStrategy:
     several_goals = True
 
     def __init__(self, problem: Problem, sampler: BaseSampler) -> None:
-        self._study = _create_study(sampler, 1, self._stop)
+        self._study = create_quiet_study(sampler, ["minimize"], self._stop)
         self._space = problem.space
         self._novelty = Novelty(problem)
         self._stopped = False
@@ -106,20 +107,8 @@ class ExhaustiveStrategy:
         self._stopped = True
 
 
-def _create_study(sampler: BaseSampler, goals: int, stop: Callable[[], None]) -> optuna.Study:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        study = optuna.create_study(sampler=sampler, study_name="run", directions=["minimize"] * goals)
-    finally:
-        optuna.logging.set_verbosity(verbosity)
-    # A sampler that has run out calls this, which Optuna allows only inside its own loop.
-    study.stop = stop  # type: ignore[method-assign]
-    return study
-
-
 def seed(problem: Problem) -> int:
-    """A seed for a sampler, from the run's generator."""
+    """Draw a seed for a sampler from the run's generator."""
     return int(problem.rng.integers(2**31))
 
 
@@ -129,7 +118,7 @@ def startup_trials(problem: Problem, startup: int | None) -> int:
 
 
 def from_sampler(sampler: type[BaseSampler], options: dict[str, Any], problem: Problem) -> Strategy:
-    """The strategy that a sampler's class stands for: each run builds its own, seeded from the run."""
+    """Build a run's strategy from a sampler's class, and seed it from the run."""
     options = {
         name: _reseeded(deepcopy(value), problem) if isinstance(value, BaseSampler) else value
         for name, value in options.items()
@@ -145,7 +134,7 @@ def from_sampler(sampler: type[BaseSampler], options: dict[str, Any], problem: P
 
 
 def _reseeded(sampler: BaseSampler, problem: Problem) -> BaseSampler:
-    """`sampler` with its generators, and those of the samplers in it, seeded from the run."""
+    """Seed the generators of `sampler`, and of the samplers inside it, from the run."""
     for part in vars(sampler).values():
         if isinstance(part, BaseSampler):
             _reseeded(part, problem)
@@ -155,7 +144,7 @@ def _reseeded(sampler: BaseSampler, problem: Problem) -> BaseSampler:
 
 
 def _grid(space: Space, grid: Mapping[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
-    """The user's grid, checked, under the names that Optuna knows the parameters by."""
+    """Validate the user's grid, and give its parameters the names that Optuna knows them by."""
     axes = distributions(space, ordered=False)
     translated: dict[str, Sequence[Any]] = {}
     for name, values in grid.items():

@@ -42,7 +42,8 @@ def policy_strategy(
         10
     """
     if isinstance(agent, BaseAlgorithm):
-        attributes, weights = vars(agent), agent.policy.state_dict()
+        attributes = vars(agent)
+        weights = agent.policy.state_dict()
         normalization = normalization or agent.get_vec_normalize_env()
     elif isinstance(agent, str | Path):
         attributes, weights = _read(Path(agent).expanduser())
@@ -117,7 +118,7 @@ class PolicyStrategy:
         self._deterministic = trained.deterministic
         self._space = problem.space
         self._check_shapes()
-        self._searches = self._policy.observation_space.shape != _ONE_TRIAL_OBSERVATION.shape
+        self._episode_is_search = self._policy.observation_space.shape != _ONE_TRIAL_OBSERVATION.shape
         self._novelty = Novelty(problem)
         self._history = History(problem.space)
         self._trials = problem.expected_trials()
@@ -125,7 +126,8 @@ class PolicyStrategy:
         self._state: Any = None  # of a recurrent policy
 
     def _check_shapes(self) -> None:
-        actions, observations = self._policy.action_space, self._policy.observation_space
+        actions = self._policy.action_space
+        observations = self._policy.observation_space
         if actions != action_space(self._space):
             raise UsageError(
                 f"The agent's actions are {actions}, and this space's are {action_space(self._space)}. "
@@ -137,12 +139,12 @@ class PolicyStrategy:
     def ask(self) -> Proposal:
         action, self._state = self._policy.predict(self._observation(), self._state, deterministic=self._deterministic)
         self._asked += 1
-        point = self._history.point(action) if self._searches else action_point(self._space, action)
+        point = self._history.point(action) if self._episode_is_search else action_point(self._space, action)
         return Proposal(self._novelty.near(point)[1])
 
     def _observation(self) -> np.ndarray:
         observation = _ONE_TRIAL_OBSERVATION
-        if self._searches:
+        if self._episode_is_search:
             # Past its first budget, it is always at the last trial: it was never asked to act with none left.
             observation = self._history.observation(max(self._trials - self._asked, 1) / self._trials)
         return self._scaling(observation) if self._scaling else observation

@@ -28,7 +28,8 @@ class Particles:
     def __init__(
         self, problem: Problem, novelty: Novelty, size: int, inertia: float, cognitive: float, social: float
     ) -> None:
-        self._rng, self._novelty = problem.rng, novelty
+        self._rng = problem.rng
+        self._novelty = novelty
         position = problem.rng.random((count("particles", size, 2), problem.space.dimensions))
         self._first_position = position.copy()
         self._elite = Elite(problem.space, size)
@@ -47,15 +48,17 @@ class Particles:
     def adopt(self, result: Result) -> None:
         """The best adopted points become the particles' best positions.
 
-        Once there is one for every particle, they also take off from there, towards their random first positions.
+        Once there is one for every particle, they also start from there, towards their random first positions.
         """
         self._novelty.claim(result.config)
-        swarm, elite = self.swarm, self._elite
+        swarm = self.swarm
+        elite = self._elite
         if not elite.add(result):
             return
         swarm.pbest_pos[: len(elite.points)] = elite.points
         swarm.pbest_cost[: len(elite.points)] = elite.losses
-        swarm.best_pos, swarm.best_cost = elite.points[0], elite.losses[0]
+        swarm.best_pos = elite.points[0]
+        swarm.best_cost = elite.losses[0]
         if elite.full:
             swarm.velocity = (self._first_position - swarm.pbest_pos) * elite.spread(most=0.25)
             swarm.position = (swarm.pbest_pos + swarm.velocity).clip(0, 1)
@@ -74,7 +77,7 @@ class Particles:
         swarm.best_pos, swarm.best_cost = STAR.compute_gbest(swarm)
 
     def move(self, which: int | slice) -> None:
-        """Fly one step or, if no trial has succeeded yet, start again elsewhere."""
+        """Move one step or, if no trial has succeeded yet, start again elsewhere."""
         swarm = self.swarm
         if math.isinf(swarm.best_cost):
             swarm.position[which] = self._rng.random(swarm.position[which].shape)

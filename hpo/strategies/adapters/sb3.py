@@ -31,7 +31,8 @@ Agent = TypeVar("Agent", bound=BaseAlgorithm)
 
 NO_STATE = np.zeros(1, np.float32)
 ELITE_SIZE = 10
-MIN_LOG_STD, MAX_LOG_STD = math.log(0.005), 0.0
+MIN_LOG_STD = math.log(0.005)
+MAX_LOG_STD = 0.0
 
 # The first optimizer imports torch's compiler, which makes an empty cache folder. Nothing is compiled here.
 if "TORCHINDUCTOR_CACHE_DIR" not in os.environ:
@@ -45,7 +46,8 @@ def build(
 ) -> Agent:
     """An agent on the CPU that logs nowhere. Its environment only gives the shapes and is never stepped."""
     shapes: gymnasium.Env = gymnasium.Env()
-    shapes.observation_space, shapes.action_space = Box(-np.inf, np.inf, (state_size,)), actions
+    shapes.observation_space = Box(-np.inf, np.inf, (state_size,))
+    shapes.action_space = actions
     agent = algorithm("MlpPolicy", shapes, learning_rate, device="cpu", **settings)
     agent.set_logger(Logger(folder=None, output_formats=[]))
     return agent
@@ -67,7 +69,8 @@ def train(
     next_state: np.ndarray,
 ) -> None:
     """One update from a rollout of actions that were all taken in `state`."""
-    buffer, unused = agent.rollout_buffer, torch.zeros(1)
+    buffer = agent.rollout_buffer
+    unused = torch.zeros(1)
     with torch.no_grad():
         value, next_value = agent.policy.predict_values(torch.from_numpy(np.stack([state, next_state])))
     buffer.reset()
@@ -103,7 +106,9 @@ class Actor:
         learning_rate: float,
         std: float,
     ) -> None:
-        self._space, self._novelty, self._rewards = problem.space, novelty, rewards
+        self._space = problem.space
+        self._novelty = novelty
+        self._rewards = rewards
         self.agent = build(
             sb3.A2C,
             len(NO_STATE),
@@ -134,18 +139,18 @@ class Actor:
 
     def learn(self, action: np.ndarray, loss: float, policy: ActorCriticPolicy) -> bool:
         """Add a step to the rollout. If that fills it, train `policy` on it and return True."""
-        self._rewards(loss)
+        self._rewards.record(loss)
         self._rollout.append((action, loss))
         if len(self._rollout) < self.agent.n_steps:
             return False
         actions, losses = zip(*self._rollout, strict=True)
         self._rollout.clear()
-        flat = min(losses) == max(losses)
-        if not flat:
+        if min(losses) < max(losses):
             train(self.agent, NO_STATE, actions, [self._rewards.rank(loss) for loss in losses], NO_STATE)
+        else:  # a plateau, or nothing but failures, gives no gradient, so search more widely
+            policy.log_std.data.add_(0.3)
         with torch.no_grad():
-            # A plateau, or nothing but failures, gives no gradient: look wider.
-            policy.log_std.add_(0.3 * flat).clamp_(MIN_LOG_STD, MAX_LOG_STD)
+            policy.log_std.clamp_(MIN_LOG_STD, MAX_LOG_STD)
             # Beyond the bounds every action is clipped to the same value, and no gradient leads back.
             policy.get_parameter("action_net.bias").clamp_(-1, 1)
         return True

@@ -71,7 +71,7 @@ def test_racing_writers_all_get_one_whole_entry(folder):
         (draft / "b").write_text("b")
 
     with ThreadPoolExecutor(4) as pool:
-        listings = list(pool.map(lambda _: sorted(os.listdir(cache.entry("key", write))), range(4)))  # noqa: PTH208
+        listings = list(pool.map(lambda _: sorted(os.listdir(cache.cached_folder("key", write))), range(4)))  # noqa: PTH208
     assert listings == [["a", "b"]] * 4
     assert [path.name for path in folder.iterdir()] == ["key"]
 
@@ -82,7 +82,7 @@ def test_a_failed_write_leaves_nothing(folder):
         raise OSError(28, "No space left on device")
 
     with pytest.raises(UsageError, match=r"No space left.*HPO_CACHE_DIR"):
-        cache.entry("key", write)
+        cache.cached_folder("key", write)
     assert not list(folder.iterdir())
 
 
@@ -92,7 +92,7 @@ def test_the_least_recently_used_entries_go_when_the_cache_is_full(folder, monke
     os.utime(folder / ".killed", (0, 0))
 
     def use(key, size=1000):
-        return cache.entry(key, lambda draft: (draft / "x").write_bytes(bytes(size)))
+        return cache.cached_folder(key, lambda draft: (draft / "x").write_bytes(bytes(size)))
 
     for age, key in enumerate("abc"):
         os.utime(use(key), (age, age))

@@ -165,7 +165,7 @@ def test_a_file_in_two_encodings_is_refused(cleaned, saved):
 
 
 def test_zeeks_closing_line_is_no_row_to_predict(flows, saved):
-    parts = read.parts([saved(iot_23(flows) + "#close\t2019-03-15\n")])
+    parts = read.open_tables([saved(iot_23(flows) + "#close\t2019-03-15\n")])
     assert sum(batch.height for part in parts for batch in part.batches((), True)) == 200
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch.distributions import Categorical
 
-from objectives.hadt.a3c import ActorCritic, Rules, act
+from objectives.hadt.a3c import A3cOptions, ActorCritic, act
 from objectives.hadt.fusion import Fusion, voting_weights
 from objectives.hadt.torch_learners import TorchActorCritic, TorchFusion
 from objectives.neural.architecture import Architecture, Conv, Dense
@@ -67,7 +67,10 @@ def train_by_hand(architecture, weights, rules, x, y, rng):
 @pytest.mark.parametrize("convs", [(), (Conv(4, 3, 2),) * 3])
 def test_workers_apply_gradients_of_stale_copies_to_the_shared_model(actors, supervised, convs):
     (x, y), architecture = table(70, 23, 3), Architecture(23, convs, (Dense(9),), 4)
-    weights, rules = architecture.initial_weights(np.random.default_rng(1)), Rules(actors, 16, 0.01, 0.1, supervised)
+    weights, rules = (
+        architecture.initial_weights(np.random.default_rng(1)),
+        A3cOptions(actors, 16, 0.01, 0.1, supervised),
+    )
     learner, rng = ActorCritic(architecture, weights, rules), np.random.default_rng(2)
     for _ in range(2):
         learner.train_epoch(x, y, rng)
@@ -78,7 +81,11 @@ def test_workers_apply_gradients_of_stale_copies_to_the_shared_model(actors, sup
 @pytest.mark.parametrize("supervised", [False, True])
 def test_the_torch_workers_train_as_the_compiled_ones_do(supervised):
     (x, y), architecture = table(150, 5, 3), Architecture(5, (), (Dense(9),), 4)
-    start = architecture, architecture.initial_weights(np.random.default_rng(1)), Rules(3, 16, 0.01, 0.1, supervised)
+    start = (
+        architecture,
+        architecture.initial_weights(np.random.default_rng(1)),
+        A3cOptions(3, 16, 0.01, 0.1, supervised),
+    )
     ours, theirs = ActorCritic(*start), TorchActorCritic(*start, "cpu")
     results = [learner.train_epoch(x, y, np.random.default_rng(2)) for learner in (ours, theirs)]
     for got, expected in zip(*results, strict=True):
@@ -89,7 +96,7 @@ def test_the_torch_workers_train_as_the_compiled_ones_do(supervised):
 def test_the_critic_learns_the_mean_reward():
     x, y = np.ones((2000, 1), np.float32), (np.arange(2000) % 5 == 0).astype(np.int32)
     architecture, rng = Architecture(1, (), (Dense(16),), 3), np.random.default_rng(0)
-    learner = ActorCritic(architecture, architecture.initial_weights(rng), Rules(4, 100, 0.005, 0.01, False))
+    learner = ActorCritic(architecture, architecture.initial_weights(rng), A3cOptions(4, 100, 0.005, 0.01, False))
     for _ in range(20):
         learner.train_epoch(x, y, rng)
     heads = learner.network.outputs(x[:1])

@@ -1,4 +1,4 @@
-"""What a trial that waits in memory must find unchanged when it goes on, and must not pass on to other trials."""
+"""The process-wide state of a trial that waits in memory. It is restored when the trial goes on."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from searchspaces.randomness import State, global_state, restore_globals
 
 
-class Surroundings:
+class TrialContext:
     """The working directory, the global generators, and the modes of torch: a loop may report inside `no_grad`."""
 
     def __init__(self) -> None:
@@ -18,7 +18,7 @@ class Surroundings:
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """Restore what `remember` found. On the way out, torch's modes become the caller's again."""
+        """Restore what `save` found. On the way out, torch's modes become the caller's again."""
         with ExitStack() as stack:
             if torch := sys.modules.get("torch"):
                 inference, gradients = self._torch_modes
@@ -30,7 +30,7 @@ class Surroundings:
                 restore_globals(self._random_state)
             yield
 
-    def remember(self) -> None:
+    def save(self) -> None:
         self._random_state = global_state()
         with suppress(FileNotFoundError):
             self._directory = os.getcwd()  # noqa: PTH109
