@@ -1,5 +1,7 @@
 """Sphinx builds the manual, and makes the API reference from the docstrings."""
 
+import re
+
 project = "hpo-arena"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
@@ -12,3 +14,16 @@ autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
 napoleon_use_ivar = True
 python_maximum_signature_line_length = 90
+
+
+def keep_colons(app, what, name, thing, options, lines):
+    """Napoleon reads the words before the first colon of an attribute or a return value as its type. Give it none."""
+    starts = [number + 1 for number, line in enumerate(lines) if line in ("Returns:", "Yields:")]
+    if what in ("attribute", "property") and lines:
+        starts.append(0)
+    for number in starts:
+        lines[number] = re.sub(r"^ *", r"\g<0>: ", lines[number])
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", keep_colons, priority=0)

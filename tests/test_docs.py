@@ -23,6 +23,12 @@ BLOCK = re.compile(r"^```(python|sh|toml)( no-run)?\n(.*?)^```", re.MULTILINE | 
 ELSEWHERE = re.compile(r"^(make|python3 -m venv) |pip install |python benchmarks/")
 """Commands that CI runs itself, or that install or measure."""
 EXAMPLE_PAGES = [page for page in [*TOP_PAGES, *sorted(ROOT.glob("docs/**/*.md"))] if BLOCK.search(page.read_text())]
+MODULES_WITH_EXAMPLES = [
+    ".".join(file.relative_to(ROOT).with_suffix("").parts)
+    for package in ("hpo", "objectives", "searchspaces")
+    for file in sorted((ROOT / package).rglob("*.py"))
+    if ">>> " in file.read_text()
+]
 
 
 def reduced(command):
@@ -77,11 +83,10 @@ def test_the_examples_run(page, folder, data_dir):
     runpy.run_path(str(folder / "page.py"), {"run_command": run_command}, run_name="__main__")
 
 
-def test_the_docstrings_examples_hold(folder):
-    modules = {getattr(hpo, name).__module__ for name in hpo.__all__}
-    results = [doctest.testmod(importlib.import_module(module)) for module in sorted(modules)]
-    assert sum(result.attempted for result in results)
-    assert not sum(result.failed for result in results)
+@pytest.mark.parametrize("module", MODULES_WITH_EXAMPLES)
+def test_the_docstrings_examples_hold(module, folder):
+    result = doctest.testmod(importlib.import_module(module))
+    assert result.attempted and not result.failed
 
 
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
