@@ -12,6 +12,7 @@ myst_heading_anchors = 3
 default_role = "code"
 autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
+napoleon_numpy_docstring = False
 napoleon_use_ivar = True
 python_maximum_signature_line_length = 90
 
