@@ -22,13 +22,12 @@ import numpy as np
 from scipy.stats import qmc
 
 import hpo
-from searchspaces.papers import cnn1d_space
+from objectives.cnn1d.recorded import SETTINGS
 
 TRAININGS, EPOCHS = 1120, 100
 ROWS, VALIDATION_ROWS, TEST_ROWS = 1000, 1000, 3000
 ROWS_PER_FILE, TRAININGS_PER_EXPORT = 250, 10
 HERE = Path(__file__).parent
-SETTINGS = hpo.Space({name: parameter for name, parameter in cnn1d_space().items() if name != "epochs"})
 # Uniform draws cost five times as much as cheap ones, so they are fewer once the space is covered.
 COVERING_TRAININGS = 290
 COVERING_DRAWS = ("uniform", "cheap", "good", "uniform", "cheap", "good", "uniform", "cheap", "good", "repeat")
@@ -41,8 +40,9 @@ def draw_of(number):
 
 
 @cache
-def real_objective():
-    return hpo.load_objective("cnn1d", data="nsl-kdd", split="random", rows=ROWS, validation_rows=VALIDATION_ROWS)
+def real_objective(max_epochs=EPOCHS):
+    rows = {"rows": ROWS, "validation_rows": VALIDATION_ROWS}
+    return hpo.load_objective("cnn1d", data="nsl-kdd", split="random", max_epochs=max_epochs, **rows)
 
 
 def train(config):

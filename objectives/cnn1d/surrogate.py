@@ -1,0 +1,89 @@
+"""A model of the 1D-CNN's learning curves, fitted to real trainings by benchmarks/recording/fit.py.
+
+Small neural networks predict a configuration's typical curves. A seed adds the noise of one real training: its
+difference from its own typical curves. That training is drawn from those whose typical curves are most alike.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+FILE = Path(__file__).with_name("surrogate.npz")
+EPOCHS = np.arange(1, 101)
+ROWS = np.array([1000, 3000])
+"""The validation rows and the test rows. The last axis of every array of curves has these two splits."""
+NEIGHBOURS = 32
+"""How many similar trainings a seed draws its noise from."""
+_COMPARED_EPOCHS = np.array([1, 2, 4, 8, 16, 32, 64, 100])
+
+
+def to_quality(errors: np.ndarray) -> np.ndarray:
+    """The scale that the model works on. It spreads out the low error rates, among which a search must choose."""
+    return (errors / ROWS) ** -0.5
+
+
+def to_errors(quality: np.ndarray) -> np.ndarray:
+    return quality**-2 * ROWS
+
+
+def network_inputs(points: np.ndarray, epochs: np.ndarray) -> np.ndarray:
+    """Rows (points * epochs, dimensions + 1), from -2 to 2, for points of the unit cube at each of these epochs."""
+    progress = np.log(epochs) / np.log(EPOCHS[-1])
+    rows = np.column_stack([np.repeat(points, len(epochs), axis=0), np.tile(progress, len(points))])
+    return (4 * rows - 2).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Surrogate:
+    points: np.ndarray
+    """The real trainings' settings in the unit cube: (trainings, dimensions)."""
+    errors: np.ndarray
+    """Their counts of wrong rows: (trainings, epochs, 2)."""
+    first_layers: np.ndarray
+    """Each of the three layers is (networks, inputs + 1, outputs). Its last row holds the biases."""
+    second_layers: np.ndarray
+    output_layers: np.ndarray
+
+    @classmethod
+    def load(cls, path: Path = FILE) -> "Surrogate":
+        with np.load(path) as arrays:
+            return cls(**arrays)
+
+    def save(self, path: Path = FILE) -> None:
+        np.savez_compressed(path, **{field.name: getattr(self, field.name) for field in fields(self)})
+
+    def typical(self, points: np.ndarray, epochs: np.ndarray = EPOCHS) -> np.ndarray:
+        """The quality without noise, as the mean of the networks: (points, epochs, 2)."""
+        hidden = np.tanh(_affine(network_inputs(points, epochs), self.first_layers))
+        hidden = np.tanh(_affine(hidden, self.second_layers))
+        return _affine(hidden, self.output_layers).mean(axis=0).reshape(len(points), len(epochs), 2)
+
+    def sample(self, point: np.ndarray, seed: int) -> np.ndarray:
+        """One training's counts of wrong rows: (epochs, 2)."""
+        rng = np.random.default_rng(seed)
+        neighbour = rng.choice(self._neighbours(point))
+        own, neighbours = self.typical(np.stack([point, self.points[neighbour]]))
+        noise = to_quality(self.errors[neighbour]) - neighbours
+        errors = to_errors(np.maximum(own + noise, self._worst_quality))
+        # One random offset for the whole curve rounds it without bias, and adds no jitter between epochs.
+        return np.floor(errors + rng.random()).astype(int)
+
+    def _neighbours(self, point: np.ndarray) -> np.ndarray:
+        outline = self.typical(point[None], _COMPARED_EPOCHS)[:, :, 0]
+        distances = np.square(self._outlines - outline).sum(axis=1)
+        return np.argsort(distances)[:NEIGHBOURS]
+
+    @cached_property
+    def _outlines(self) -> np.ndarray:
+        """The real trainings' typical validation curves at a few epochs."""
+        return self.typical(self.points, _COMPARED_EPOCHS)[:, :, 0]
+
+    @cached_property
+    def _worst_quality(self) -> np.ndarray:
+        return to_quality(self.errors.max(axis=(0, 1)))
+
+
+def _affine(rows: np.ndarray, layers: np.ndarray) -> np.ndarray:
+    return rows @ layers[:, :-1] + layers[:, -1:]
