@@ -11,10 +11,9 @@ from record import read_curves, settings_of
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
-from objectives.cnn1d.recorded import SETTINGS
-from objectives.cnn1d.surrogate import EPOCHS, Surrogate, network_inputs, to_quality
+from objectives.cnn1d.surrogate import EPOCHS, SETTINGS, Surrogate, network_inputs, to_quality
 
-NETWORKS, WIDTH, PENALTY, ITERATIONS = 8, 32, 20.0, 400
+NETWORKS, WIDTH, PENALTY, ITERATIONS = 10, 32, 4.0, 250
 # The networks learn the mean of each run of epochs. Curves change slowly in later epochs, so those runs are longer.
 WINDOWS = [slice(*ends) for ends in pairwise([0, 1, 2, 4, 6, 10, 15, 22, 32, 45, 62, 80, 100])]
 
@@ -29,14 +28,14 @@ def errors_of(rows):
     return np.array(curves, np.uint16).transpose(0, 2, 1)
 
 
-def fit(rows, networks=NETWORKS, width=WIDTH, penalty=PENALTY):
+def fit(rows, networks=NETWORKS, penalty=PENALTY):
     points, errors = points_of(rows), errors_of(rows)
     inputs = network_inputs(points, np.array([EPOCHS[window].mean() for window in WINDOWS]))
     targets = np.stack([to_quality(errors[:, window]).mean(axis=1) for window in WINDOWS], axis=1)
     layers = []
     for seed in range(networks):
         network = MLPRegressor(
-            hidden_layer_sizes=(width, width),
+            hidden_layer_sizes=(WIDTH, WIDTH),
             activation="tanh",
             solver="lbfgs",
             alpha=penalty,

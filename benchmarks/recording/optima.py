@@ -11,8 +11,7 @@ from validate import last_score, real_rates, sampled_rates
 
 import hpo
 from hpo.results.tables import Table
-from objectives.cnn1d.recorded import SETTINGS
-from objectives.cnn1d.surrogate import ROWS, Surrogate
+from objectives.cnn1d.surrogate import ROWS, SETTINGS, Surrogate
 
 DRAWS, FINALISTS = 100_000, 40
 SEEDS = [2000, 2001]  # the recording used none of these

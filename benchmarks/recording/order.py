@@ -1,4 +1,4 @@
-"""Does the surrogate order the strategies as real training does? Both get the same small budget.
+"""Does the surrogate order the strategies as real training does? All get the same small budget.
 
 HPO_DATA_DIR=... python benchmarks/recording/order.py [STRATEGY ...]
 
@@ -6,6 +6,7 @@ Each strategy's real runs are a study in runs/order, which is used again if it i
 """
 
 import sys
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -16,14 +17,13 @@ import hpo
 from hpo.results.tables import Table
 
 STRATEGIES = ["random", "ga", "pso", "a2c", "a3c", "tpe", "auto"]
-TRAININGS, MAX_EPOCHS, FILTERS = 30, 3, [16, 32]
-REAL_SEEDS, RECORDED_SEEDS = 15, 30
+TRAININGS, MAX_EPOCHS, FILTERS, SEEDS = 30, 3, [16, 32], 15
 
 
 def best_accuracies(objective, strategy, **settings):
     """Each run's best validation accuracy, in percent."""
     space = hpo.Space(objective.space, filters=hpo.Ordinal(FILTERS))
-    study = hpo.compare(objective, space, strategies=[strategy], trials=TRAININGS, **settings)
+    study = hpo.compare(objective, space, strategies=[strategy], trials=TRAININGS, seeds=SEEDS, **settings)
     return np.array([100 * run.best.value for run in study.runs])
 
 
@@ -31,26 +31,32 @@ def interval(values):
     return f"{values.mean():.2f} ± {stats.t.ppf(0.975, len(values) - 1) * stats.sem(values):.2f}"
 
 
-def main(strategies):
-    surrogate = hpo.load_objective("cnn1d-recorded", max_epochs=MAX_EPOCHS)
-    real, recorded = {}, {}
-    for name in strategies:
-        folder = f"runs/order/{name}"
-        real[name] = best_accuracies(real_objective(MAX_EPOCHS), name, seeds=REAL_SEEDS, out=folder, resume=True)
-        recorded[name] = best_accuracies(surrogate, name, seeds=RECORDED_SEEDS)
-    ranked = sorted(strategies, key=lambda name: -real[name].mean())
-    rows = [
-        {"Strategy": name, "Real, %": interval(real[name]), "Surrogate, %": interval(recorded[name])} for name in ranked
-    ]
-    print(Table(rows).to_markdown())
+def agreement(real, recorded):
+    """How far the orders of the strategies' means agree. `real` is ordered from best to worst."""
+    correlation = stats.spearmanr([real[name].mean() for name in real], [recorded[name].mean() for name in real])
+    pairs = list(combinations(real, 2))
+    same = {(a, b) for a, b in pairs if recorded[a].mean() > recorded[b].mean()}
+    separated = {(a, b) for a, b in pairs if stats.ttest_rel(real[a], real[b]).pvalue < 0.05}
+    return (
+        f"rank correlation {correlation.statistic:.2f}; the same order in {len(same)} of all {len(pairs)} pairs, and "
+        f"in {len(same & separated)} of the {len(separated)} that a paired t-test separates in real training."
+    )
 
-    means = [[scores[name].mean() for name in ranked] for scores in (real, recorded)]
-    print(f"\nRank correlation of the means: {stats.spearmanr(*means).statistic:.2f}")
-    pairs = list(combinations(ranked, 2))
-    separated = [(a, b) for a, b in pairs if stats.ttest_ind(real[a], real[b], equal_var=False).pvalue < 0.05]
-    for label, among in [("All pairs", pairs), ("Pairs that Welch's test separates in real training", separated)]:
-        same = sum(recorded[a].mean() > recorded[b].mean() for a, b in among)
-        print(f"{label}: {same} of {len(among)} are in the same order.")
+
+def main(strategies):
+    network = real_objective(MAX_EPOCHS)
+    real = {name: best_accuracies(network, name, out=f"runs/order/{name}", resume=True) for name in strategies}
+    real = dict(sorted(real.items(), key=lambda entry: -entry[1].mean()))
+
+    surrogate = hpo.load_objective("cnn1d-recorded", max_epochs=MAX_EPOCHS)
+    # An objective's identity is part of the seed of each strategy that searches it.
+    objectives = {"Surrogate, same draws": replace(surrogate, identity=network.identity), "Other draws": surrogate}
+    columns = {"Real": real}
+    for label, objective in objectives.items():
+        columns[label] = {name: best_accuracies(objective, name) for name in real}
+        print(f"{label}: {agreement(real, columns[label])}")
+    rows = [{"Strategy": name} | {label: interval(runs[name]) for label, runs in columns.items()} for name in real]
+    print(Table(rows).to_markdown())
 
 
 if __name__ == "__main__":

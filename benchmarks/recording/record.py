@@ -22,7 +22,7 @@ import numpy as np
 from scipy.stats import qmc
 
 import hpo
-from objectives.cnn1d.recorded import SETTINGS
+from objectives.cnn1d.surrogate import SETTINGS
 
 TRAININGS, EPOCHS = 1120, 100
 ROWS, VALIDATION_ROWS, TEST_ROWS = 1000, 1000, 3000

@@ -2,7 +2,7 @@
 
 python benchmarks/recording/validate.py [--choose]
 
-A fifth of the trainings is held out. `--choose` cross-validates settings of fit.py on the others alone.
+A fifth of the trainings is held out. `--choose` cross-validates the penalty of fit.py on the others alone.
 """
 
 import argparse
@@ -16,8 +16,8 @@ from hpo.results.tables import Table
 from objectives.cnn1d.surrogate import ROWS, Surrogate
 
 FOLDS, HELD_OUT_FOLD, BLOCK = 5, 4, 10
-SEEDS = 32
-CANDIDATES = [{"width": 32, "penalty": penalty} for penalty in (10, 30, 100)] + [{"width": 16, "penalty": 30}]
+SEEDS = 48
+PENALTIES = (2.0, 4.0, 10.0)
 
 
 def originals_of(rows):
@@ -76,12 +76,15 @@ def choose(rows):
     folds = folds_of(rows)
     rows, folds = rows[folds != HELD_OUT_FOLD], folds[folds != HELD_OUT_FOLD]
     table = Table()
-    for candidate in CANDIDATES:
-        predicted = np.empty_like(scores(real_rates(rows)))
+    real = scores(real_rates(rows))
+    for penalty in PENALTIES:
+        sampled = np.empty((SEEDS, *real.shape))
         for fold in set(folds):
-            surrogate = fit(rows[folds != fold], networks=2, **candidate)
-            predicted[folds == fold] = scores(sampled_rates(surrogate, rows[folds == fold])).mean(axis=0)
-        table.append({**candidate, "rank correlation": rank_correlation(predicted, scores(real_rates(rows)))})
+            surrogate = fit(rows[folds != fold], networks=3, penalty=penalty)
+            sampled[:, folds == fold] = scores(sampled_rates(surrogate, rows[folds == fold]))
+        correlation = rank_correlation(stats.gmean(sampled), real)
+        noise = np.median(sampled[..., -1].std(axis=0))
+        table.append({"Penalty": penalty, "Rank correlation": correlation, "Median deviation between seeds": noise})
     return table
 
 
@@ -111,7 +114,7 @@ def rank_correlations(rows):
                 "Quantity": quantity,
                 "Trainings": trainings,
                 "Held out": len(truth),
-                "Surrogate's mean": with_interval(predicted.mean(axis=0), truth),
+                "Surrogate's mean": with_interval(stats.gmean(predicted), truth),
                 "One seed of it": f"{np.mean([rank_correlation(one, truth) for one in predicted]):.2f}",
                 "Repeats": len(first),
                 "Two real seeds": with_interval(first, second),

@@ -3,17 +3,15 @@
 from dataclasses import asdict
 
 from objectives.cnn1d.settings import Settings
-from objectives.cnn1d.surrogate import FILE, ROWS, Surrogate
+from objectives.cnn1d.surrogate import FILE, ROWS, SETTINGS, Surrogate
 from objectives.data.cache import file_hash
 from objectives.neural.cost import epoch_seconds
 from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.papers import cnn1d_space
-from searchspaces.space import Config, Space
+from searchspaces.space import Config
 
 TRAINING_ROWS, FEATURES, CLASSES = 1000, 99, 2
-SETTINGS = Space({name: parameter for name, parameter in cnn1d_space().items() if name != "epochs"})
-"""What shapes a learning curve. `epochs` only says where it ends."""
 
 
 class RecordedCnn1d:

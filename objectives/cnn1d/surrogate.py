@@ -1,7 +1,7 @@
 """A model of the 1D-CNN's learning curves, fitted to real trainings by benchmarks/recording/fit.py.
 
 Small neural networks predict a configuration's typical curves. A seed adds the noise of one real training: its
-difference from its own typical curves. That training is drawn from those whose typical curves are most alike.
+difference from its own typical curves. That training is drawn from the nearest in settings and typical curve.
 """
 
 from dataclasses import dataclass, fields
@@ -10,6 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+from searchspaces.papers import cnn1d_space
+from searchspaces.space import Space
+
+SETTINGS = Space({name: parameter for name, parameter in cnn1d_space().items() if name != "epochs"})
+"""What shapes a learning curve. `epochs` only says where it ends."""
 FILE = Path(__file__).with_name("surrogate.npz")
 EPOCHS = np.arange(1, 101)
 ROWS = np.array([1000, 3000])
@@ -17,22 +22,28 @@ ROWS = np.array([1000, 3000])
 NEIGHBOURS = 32
 """How many similar trainings a seed draws its noise from."""
 _COMPARED_EPOCHS = np.array([1, 2, 4, 8, 16, 32, 64, 100])
+_KERNEL_AND_POOL = [list(SETTINGS).index(name) for name in ("kernel_size", "pool_size")]
+_SIZES = 5  # of kernels, and of pools
 
 
 def to_quality(errors: np.ndarray) -> np.ndarray:
     """The scale that the model works on. It spreads out the low error rates, among which a search must choose."""
-    return (errors / ROWS) ** -0.5
+    return (10 * errors / ROWS) ** -0.5
 
 
 def to_errors(quality: np.ndarray) -> np.ndarray:
-    return quality**-2 * ROWS
+    return quality**-2 * ROWS / 10
 
 
 def network_inputs(points: np.ndarray, epochs: np.ndarray) -> np.ndarray:
-    """Rows (points * epochs, dimensions + 1), from -2 to 2, for points of the unit cube at each of these epochs."""
-    progress = np.log(epochs) / np.log(EPOCHS[-1])
-    rows = np.column_stack([np.repeat(points, len(epochs), axis=0), np.tile(progress, len(points))])
-    return (4 * rows - 2).astype(np.float32)
+    """One row for each point of the unit cube at each of these epochs."""
+    # Kernel and pool decide which features share a window, and that effect is not smooth. So each pair has an input.
+    kernel, pool = (points[:, _KERNEL_AND_POOL] * _SIZES).astype(int).T
+    pairs = np.eye(_SIZES**2)[kernel * _SIZES + pool]
+    settings = np.column_stack([4 * points - 2, 1.5 * pairs])
+    progress = 4 * np.log(epochs) / np.log(EPOCHS[-1]) - 2
+    rows = np.column_stack([np.repeat(settings, len(epochs), axis=0), np.tile(progress, len(points))])
+    return rows.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +82,16 @@ class Surrogate:
         return np.floor(errors + rng.random()).astype(int)
 
     def _neighbours(self, point: np.ndarray) -> np.ndarray:
-        outline = self.typical(point[None], _COMPARED_EPOCHS)[:, :, 0]
-        distances = np.square(self._outlines - outline).sum(axis=1)
-        return np.argsort(distances)[:NEIGHBOURS]
+        distances = np.square(self._recorded_profiles - self._profiles(point[None])).sum(axis=1)
+        return np.argsort(distances, kind="stable")[:NEIGHBOURS]
+
+    def _profiles(self, points: np.ndarray) -> np.ndarray:
+        """What neighbours have in common: their settings, and their typical validation curve at a few epochs."""
+        return np.column_stack([points, self.typical(points, _COMPARED_EPOCHS)[:, :, 0]])
 
     @cached_property
-    def _outlines(self) -> np.ndarray:
-        """The real trainings' typical validation curves at a few epochs."""
-        return self.typical(self.points, _COMPARED_EPOCHS)[:, :, 0]
+    def _recorded_profiles(self) -> np.ndarray:
+        return self._profiles(self.points)
 
     @cached_property
     def _worst_quality(self) -> np.ndarray:
