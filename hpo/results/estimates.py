@@ -26,17 +26,19 @@ def _margin(standard_error: float, runs: int) -> float:
 
 
 def mean(
-    values: Sequence[float], bounds: Sequence[float | None] = (None, None), spread_of: Sequence[float] = ()
+    values: Sequence[float], bounds: Sequence[float | None] = (None, None), groups: Sequence[Sequence[float]] = ()
 ) -> Estimate:
     """The mean, with Student's interval cut to the lowest and highest possible value.
 
-    `spread_of` is a larger sample from which to take the standard deviation.
+    With `groups`, the standard deviation is their pooled one, rather than that of `values`.
     """
-    sample = spread_of or values
-    if len(sample) < 2:
+    groups = [group for group in groups or [values] if len(group) > 1]
+    if not groups:
         return Estimate(values[0] if values else None)
     value = statistics.mean(values)  # `fmean` overflows if the largest float is used as a penalty
-    margin = _margin(statistics.stdev(sample) / math.sqrt(len(values)), len(sample))
+    freedom = sum(len(group) - 1 for group in groups)
+    deviation = math.hypot(*(statistics.stdev(group) * math.sqrt((len(group) - 1) / freedom) for group in groups))
+    margin = _margin(deviation / math.sqrt(len(values)), freedom + 1)
     lowest = -math.inf if bounds[0] is None else min(float(bounds[0]), value)
     highest = math.inf if bounds[1] is None else max(float(bounds[1]), value)
     return Estimate(value, max(value - margin, lowest), min(value + margin, highest))

@@ -13,6 +13,9 @@ from statistics import fmean
 from hpo.records.ledger import FAILURES, Ledger, Segment, Trial
 from hpo.results import estimates
 
+ENOUGH_SCORES = 20
+"""With fewer scores than this, a winner borrows the spread of its rivals'. Its own few may miss a long tail."""
+
 Step = tuple[float, dict[str, float]]
 """A score and its metrics."""
 
@@ -87,6 +90,15 @@ class Repeats:
                 found = Confirmation(original, step, trials)
         return found
 
+    def _samples_of_noise(self, confirmation: Confirmation) -> list[list[float]]:
+        """The winner's scores at its step, then those of each rival that is needed, the most repeated first."""
+        rivals = sorted(self._by_original, key=lambda original: -len(self._by_original[original]))
+        samples: list[list[float]] = []
+        for original in dict.fromkeys([confirmation.original, *rivals]):
+            if sum(map(len, samples)) < ENOUGH_SCORES:
+                samples.append([score for score, _ in self._at(confirmation.step, self.trials(original))])
+        return samples
+
     def winner(self, bounds: Sequence[float | None] = (None, None)) -> Trial | None:
         """A copy of the winner's first confirming trial, whose value and metrics are means over all of them.
 
@@ -97,8 +109,7 @@ class Repeats:
         goals, step = self._ledger.goals, confirmation.step
         results = self._at(step, confirmation.trials)
         scores = [score for score, _ in results]
-        all_scores = [score for score, _ in self._at(step, self.trials(confirmation.original))]
-        value, low, high = estimates.mean(scores, bounds, spread_of=all_scores)
+        value, low, high = estimates.mean(scores, bounds, self._samples_of_noise(confirmation))
         assert value is not None
         within_limits = [goals.merit(*result) < math.inf for result in results]
         trial = confirmation.trials[within_limits.index(True) if any(within_limits) else 0]

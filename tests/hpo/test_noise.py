@@ -3,7 +3,6 @@
 import itertools
 import math
 import random
-import statistics
 from typing import ClassVar
 
 import numpy as np
@@ -42,14 +41,16 @@ def test_the_interval_covers_the_truth_the_value_is_unbiased_and_the_winner_is_b
     assert truths.mean() < lucky_truths.mean()
 
 
-def test_the_estimate_is_the_mean_of_the_last_repeats_with_the_spread_of_all_the_winners_trials():
+def test_the_estimate_is_the_mean_of_the_last_repeats_with_the_pooled_spread_of_the_race():
     run = hpo.optimize(
         lambda config: -slope(config), LINE, strategy="sobol", trials=60, noisy=True, direction="maximize"
     )
     own = [trial.value for trial in run.trials if trial.config == run.best.config]
     assert len(run.trials) == 60 and len(repeats(run)) == 9 and len(set(own)) == 6
     assert run.best.value == pytest.approx(np.mean(own[-3:]))
-    expected = stats.t.interval(0.95, 5, np.mean(own[-3:]), statistics.stdev(own) / math.sqrt(3))
+    groups = [[t.value for t in run.trials if t.original == n] for n in {t.repeat_of for t in repeats(run)}]
+    variance = sum(len(group) * np.var(group) for group in groups) / 9
+    expected = stats.t.interval(0.95, 9, np.mean(own[-3:]), math.sqrt(variance / 3))
     assert run.best.interval == pytest.approx(expected)
     assert all(trial.config == run.trials[trial.repeat_of].config for trial in repeats(run))
 
