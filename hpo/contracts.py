@@ -161,7 +161,7 @@ class Strategy(Protocol):
     and `close()`, which is called when it is no longer needed.
 
     In a noisy run, `favourites()` may return trial numbers, best first by the strategy's own estimate. The runner
-    repeats those configurations first, and such a strategy adopts each repeat as it ends.
+    races them against the best scores, and such a strategy adopts each repeat as it ends.
     """
 
     def ask(self) -> Proposal | None:

@@ -61,8 +61,9 @@ def what_was_best(figures: TaskFigures) -> str:
             opening = f"No trial is the best on every goal: {len(rows):,} form the Pareto front. The most balanced"
         return f"{opening} has {values}{_training(trial, settings)}"
     trial = run.best
-    subject = "The best configuration has an estimated" if run.confirmation else "The best single trial has"
-    sentence = f"{subject} {table.score} {number(trial.value)}"
+    sentence = f"The best single trial has {table.score} {number(trial.value)}"
+    if run.confirmation:
+        sentence = f"The best configuration has an estimated {table.score} of {number(trial.value)}"
     if run.test_value is not None:
         sentence += f" on validation and {number(run.test_value)} on test"
     sentence += _training(trial, settings)

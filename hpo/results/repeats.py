@@ -65,19 +65,12 @@ class Repeats:
         means = [_mean(self._at(step, trials), goals.needs) for step in range(1, steps + 1)]
         return [(goals.merit(*mean), goals.penalised(*mean)[0]) for mean in means]
 
-    def ranked(self, originals: Iterable[int], favourites: Sequence[int] = ()) -> list[int]:
-        """Best first: in the order of `favourites`, and then by mean score.
+    def ranked(self, originals: Iterable[int]) -> list[int]:
+        """Best first by mean score. Those with a failed repeat, or whose means are outside the limits, go last."""
 
-        Those with a failed repeat, or whose means are outside the limits, go behind all others.
-        """
-        places: dict[int, int] = {}
-        for number in favourites:
-            if trial := self._ledger.trials.get(number):
-                places.setdefault(trial.original, len(places))
-
-        def standing(original: int) -> tuple[bool, bool, int, float]:
+        def standing(original: int) -> tuple[bool, bool, float]:
             merit, loss = min(self.mean_curve(original))
-            return merit == math.inf, self.failures(original) > 0, places.get(original, len(places)), loss
+            return merit == math.inf, self.failures(original) > 0, loss
 
         return sorted(originals, key=standing)
 

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from hpo.contracts import Budget
@@ -84,7 +85,7 @@ class Race:
         past = [segment for segment in repeats.segments if segment.number > self._last_of_search]
         if past and past[-1].confirms and past[-1].repeat_of is not None:
             return self._confirm(past[-1].repeat_of, past[-1].last, len(past))
-        contenders = self._survivors(repeats, past, favourites()) if past else self._entrants(repeats, favourites())
+        contenders = self._survivors(repeats, past) if past else self._entrants(repeats, favourites())
         if not contenders:
             return []
         if not past:
@@ -98,18 +99,24 @@ class Race:
         return [Repeat(original, self._whole(original), confirms=False) for original in contenders] * copies
 
     def _entrants(self, repeats: Repeats, favourites: Sequence[int]) -> list[int]:
-        """Every configuration that may win, best first. The winner of an earlier race leads them."""
-        numbers = self._ledger.returned if self._ledger.scored_by_return else self._ledger.trials
-        trials = [self._ledger.trials[number] for number in sorted(numbers)]
-        ranked = repeats.ranked({trial.original: None for trial in trials if trial.eligible}, favourites)
-        earlier = repeats.confirmation()
-        return list(dict.fromkeys([earlier.original, *ranked])) if earlier else ranked
+        """Every configuration that may win. The winner of an earlier race leads them.
 
-    def _survivors(self, repeats: Repeats, past: Sequence[Segment], favourites: Sequence[int]) -> list[int]:
+        The best scores and the strategy's `favourites` take turns, because a model may smooth a narrow optimum away.
+        """
+        trials = self._ledger.trials
+        numbers = self._ledger.returned if self._ledger.scored_by_return else trials
+        eligible = {trials[number].original for number in numbers if trials[number].eligible}
+        favoured = dict.fromkeys(trials[number].original for number in favourites if number in trials)
+        in_turn = chain.from_iterable(zip_longest(repeats.ranked(sorted(eligible)), favoured))
+        entrants = [original for original in in_turn if original in eligible]
+        earlier = repeats.confirmation()
+        return list(dict.fromkeys([earlier.original, *entrants] if earlier else entrants))
+
+    def _survivors(self, repeats: Repeats, past: Sequence[Segment]) -> list[int]:
         """The better half of the last round, whose members are those that were repeated most."""
         counts = Counter(self._ledger.trials[segment.trial].original for segment in past)
         last_round = [original for original, count in counts.items() if count == max(counts.values())]
-        return repeats.ranked(last_round, favourites)[: math.ceil(len(last_round) / 2)]
+        return repeats.ranked(last_round)[: math.ceil(len(last_round) / 2)]
 
     def _for_racing(self, contenders: Sequence[int], done: int) -> int:
         """How many more repeats of these may go to the choice among them."""

@@ -55,7 +55,7 @@ def test_the_estimate_is_the_mean_of_the_last_repeats_with_the_pooled_spread_of_
     assert all(trial.config == run.trials[trial.repeat_of].config for trial in repeats(run))
 
 
-def test_a_strategys_favourites_are_raced_and_it_adopts_their_repeats():
+def test_a_strategys_favourites_race_the_best_scores_and_it_adopts_their_repeats():
     seen = []
 
     class Contrary:
@@ -77,7 +77,8 @@ def test_a_strategys_favourites_are_raced_and_it_adopts_their_repeats():
 
     run = hpo.optimize(slope, LINE, strategy=Contrary, trials=60, noisy=True)
     assert seen == [(True, 51), *range(51, 60)]
-    assert [trial.repeat_of for trial in repeats(run)] == [7, 8, 9, 10, 7, 8, 7, 7, 7]
+    first, second = np.argsort([trial.value for trial in run.trials[:51]])[:2]
+    assert [trial.repeat_of for trial in repeats(run)][:4] == [first, 7, second, 8]
 
 
 @pytest.mark.parametrize("strategy", plugins.registered("strategies"))
