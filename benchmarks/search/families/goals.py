@@ -15,7 +15,7 @@ from math import log
 import moocore
 import numpy as np
 from curves import Benchmark, print_tables, scores_at, suggestion_ms
-from runs import Run
+from run import Run
 from tasks import Task, recorded, tasks
 
 import hpo

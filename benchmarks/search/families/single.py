@@ -11,7 +11,7 @@ from functools import partial
 from math import inf
 
 from curves import Benchmark, mean_score, print_tables, scores_at, suggestion_ms
-from runs import Run
+from run import Run
 from tasks import FAMILIES
 
 import hpo

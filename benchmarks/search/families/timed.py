@@ -14,7 +14,7 @@ from time import process_time
 
 import numpy as np
 from curves import Benchmark, print_tables, scores_at
-from runs import Run
+from run import Run
 from sklearn.datasets import make_classification, make_friedman1, make_hastie_10_2
 from sklearn.model_selection import train_test_split
 from tasks import Task, tasks
