@@ -8,19 +8,26 @@ from typing import Any, Unpack
 
 from hpo.loading.registry import load_objective, load_strategy
 from hpo.loading.suites import expand_suite
-from hpo.records.keywords import ObjectiveForm, ResumeKeywords, StudyKeywords, only, takes, validate
+from hpo.records.keywords import (
+    ObjectiveKeywords,
+    ResumeKeywords,
+    StudyKeywords,
+    select_settings,
+    show_settings,
+    validate,
+)
 from hpo.results.power import too_few_seeds
 from hpo.results.run import Run
 from hpo.results.study import Study
 from hpo.runner.plan import DEFAULT_SEEDS, DEFAULT_STRATEGY, make_plan, seed_list
-from hpo.runner.reopening import Supplied
+from hpo.runner.reopening import ResumeInputs
 from hpo.runner.session import Session
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective, as_objective
 from searchspaces.space import Space
 
 
-@takes(StudyKeywords)
+@show_settings(StudyKeywords)
 def optimize(
     objective: Any,
     space: Space | None = None,
@@ -65,7 +72,7 @@ def optimize(
         return next(run for run in session.run().runs if (run.strategy, run.seed) == (spec.name, seed))
 
 
-@takes(StudyKeywords)
+@show_settings(StudyKeywords)
 def compare(
     objective: Any,
     space: Space | None = None,
@@ -109,7 +116,7 @@ def compare(
         return session.run()
 
 
-@takes(ResumeKeywords)
+@show_settings(ResumeKeywords)
 def resume(
     folder: str | Path,
     objective: Any = None,
@@ -149,7 +156,7 @@ def resume(
     """
     given = validate(settings, ResumeKeywords)
     sources = [] if objective is None else [source for _, source in _named(objective)]
-    supplied = Supplied(
+    supplied = ResumeInputs(
         objectives=[load_objective(source) if isinstance(source, str) else source for source in sources],
         space=space if space is None or isinstance(space, Space) else Space(space),
         strategies=[load_strategy(strategy, name) for name, strategy in _named(strategies)],
@@ -167,6 +174,8 @@ def _named(things: Any) -> list[tuple[str | None, Any]]:
 
 def _objective(name: str | None, source: Any, space: Space | None, given: Mapping[str, Any]) -> Objective:
     objective = as_objective(
-        load_objective(source) if isinstance(source, str) else source, space, **only(given, ObjectiveForm)
+        load_objective(source) if isinstance(source, str) else source,
+        space,
+        **select_settings(given, ObjectiveKeywords),
     )
     return replace(objective, name=name) if name else objective

@@ -14,7 +14,18 @@ Status = Literal["ok", "failed", "timed_out"]
 
 @dataclass(frozen=True)
 class Budget:
-    """What one run may spend. A run ends at the first limit that it meets."""
+    """What one run may spend. A run ends at the first limit that it meets.
+
+    Attributes:
+        trials: The limit on trials, or None.
+        steps: The limit on steps, or None.
+        cost: The limit on declared cost, or None.
+
+    Example:
+        >>> import hpo
+        >>> print(hpo.Budget(trials=20, steps=300))
+        20 trials, 300 steps
+    """
 
     trials: int | None = None
     steps: int | None = None
@@ -53,7 +64,18 @@ class EarlierStudy:
 
 @dataclass(frozen=True)
 class Problem:
-    """All that a strategy knows at the start of a run."""
+    """All that a strategy knows at the start of a run.
+
+    Attributes:
+        space: The search space.
+        rng: The generator from which the strategy should draw all its random numbers.
+
+    Example:
+        >>> import hpo, numpy
+        >>> space = hpo.Space(x=hpo.Float(0, 1))
+        >>> hpo.Problem(space, numpy.random.default_rng(0), hpo.Budget(steps=300), max_steps=10).expected_trials()
+        30
+    """
 
     space: Space
     rng: np.random.Generator
@@ -102,10 +124,18 @@ class Problem:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A request to train `config`, or to continue the trial numbered `trial`.
+    """A strategy's request to train a configuration, or to continue a trial.
 
-    `steps` is the step to pause at, counted from the trial's start; by default it trains to the end.
-    Proposing a paused trial's configuration continues it too. `tag` comes back on the result.
+    Args:
+        config: The configuration to train. If it is that of a paused trial, that trial is continued.
+        steps: The step to pause at, counted from the trial's start. By default it trains to the end.
+        trial: In place of `config`, the number of the trial to continue.
+        tag: Any object. It comes back on the result.
+
+    Example:
+        >>> import hpo
+        >>> first_look = hpo.Proposal({"rate": 0.1}, steps=3)
+        >>> to_the_end = hpo.Proposal(trial=0)
     """
 
     config: Config | None = None
@@ -116,7 +146,20 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Result:
-    """The answer to one proposal. With `parallel` above 1, answers may come in another order."""
+    """The answer to one proposal. With `parallel` above 1, answers may come in another order.
+
+    Attributes:
+        config: The configuration that was trained.
+        status: "ok", "failed" or "timed_out".
+        metrics: The metrics of the latest step.
+        observation: The trainer's `observation`, if it has one.
+        tag: The proposal's `tag`.
+
+    Example:
+        >>> import hpo
+        >>> hpo.Result(trial=0, config={"rate": 0.1}, loss=0.4, losses=[0.9, 0.4, 0.5]).steps
+        3
+    """
 
     trial: int
     """The trial's number, or -1 if the budget could not pay for its first step."""
@@ -162,6 +205,18 @@ class Strategy(Protocol):
 
     In a noisy run, `favourites()` may return trial numbers, best first by the strategy's own estimate. The runner
     races them against the best scores, and such a strategy adopts each repeat as it ends.
+
+    Example:
+        >>> import hpo
+        >>> class Guess:
+        ...     def __init__(self, problem):
+        ...         self.problem = problem
+        ...     def ask(self):
+        ...         return hpo.Proposal(self.problem.space.sample(self.problem.rng))
+        ...     def tell(self, result):
+        ...         pass
+        >>> len(hpo.optimize("branin", strategy=Guess, trials=5).trials)
+        5
     """
 
     def ask(self) -> Proposal | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from hpo.records.keywords import Rules, declared
+from hpo.records.keywords import Rules, settings_in
 from hpo.records.settings import ObjectiveSettings, RunId, Settings, StrategySettings
 from hpo.report.publish import publish
 from hpo.results.garbage import collection_paused
@@ -112,7 +112,7 @@ def _by_name(parts: Mapping[Path, Sequence[Part]]) -> dict[str, dict[Path, Part]
 
 def _check_equal(by_study: Mapping[Path, Any], owner: str, accept_changes: bool) -> None:
     (first_path, first), *others = by_study.items()
-    names = {field.name for field in fields(first)} | set(declared(Rules) if isinstance(first, Settings) else ())
+    names = {field.name for field in fields(first)} | set(settings_in(Rules) if isinstance(first, Settings) else ())
     names -= _IGNORED | (_ACCEPTABLE if accept_changes else set())
     for name in sorted(names, key=lambda name: (name in _ACCEPTABLE, name not in _DISPLAY_NAMES, name)):
         for path, other in others:

@@ -11,11 +11,18 @@ from typing import Any, Unpack
 from hpo.executors.host import format_failure
 from hpo.executors.jobs import Job, Outcome
 from hpo.loading.registry import load_strategy
-from hpo.records.keywords import AdjustableSearchKeywords, ObjectiveForm, SearchKeywords, only, takes, validate
+from hpo.records.keywords import (
+    AdjustableSearchKeywords,
+    ObjectiveKeywords,
+    SearchKeywords,
+    select_settings,
+    show_settings,
+    validate,
+)
 from hpo.records.ledger import Segment
 from hpo.results.run import Run
 from hpo.runner.plan import DEFAULT_STRATEGY, make_plan, seed_list
-from hpo.runner.reopening import Supplied
+from hpo.runner.reopening import ResumeInputs
 from hpo.runner.session import Session
 from searchspaces.errors import UsageError
 from searchspaces.objective import as_objective
@@ -75,7 +82,7 @@ class Search:
         {'n': 7}
     """
 
-    @takes(SearchKeywords)
+    @show_settings(SearchKeywords)
     def __init__(
         self, space: Space, *, strategy: Any = None, seed: int = 0, **settings: Unpack[SearchKeywords]
     ) -> None:
@@ -88,13 +95,13 @@ class Search:
             **settings: See `hpo.records.keywords`.
         """
         given = validate(settings, SearchKeywords)
-        objective = as_objective(_ManualObjective(), space, **only(given, ObjectiveForm))
+        objective = as_objective(_ManualObjective(), space, **select_settings(given, ObjectiveKeywords))
         spec = load_strategy(strategy or DEFAULT_STRATEGY)
         plan = make_plan([objective], [spec], seed_list([seed]), given, comparison=False, manual=True)
         self._open(Session.begin(plan, given))
 
     @classmethod
-    @takes(AdjustableSearchKeywords)
+    @show_settings(AdjustableSearchKeywords)
     def resume(
         cls, folder: str | Path, space: Space | None = None, **settings: Unpack[AdjustableSearchKeywords]
     ) -> "Search":
@@ -120,7 +127,9 @@ class Search:
         given = validate(settings, AdjustableSearchKeywords)
         search = cls.__new__(cls)
         search._open(
-            Session.reopen(folder, Supplied([_ManualObjective()], space), None, given, manual=True, move_there=False)
+            Session.reopen(
+                folder, ResumeInputs([_ManualObjective()], space), None, given, manual=True, change_directory=False
+            )
         )
         return search
 
@@ -130,7 +139,7 @@ class Search:
         self._expired: set[Assignment] = set()
         self._final: Run | None = None
         try:
-            with session.apart():
+            with session.isolated_state():
                 self._driver = session.driver(session.plan.runs[0])
         except BaseException:
             session.close()
@@ -140,7 +149,7 @@ class Search:
     def _entered(self) -> Iterator[None]:
         if self._final:
             raise UsageError("This search is closed. Go on with hpo.Search.resume(folder).")
-        with self._session.apart():
+        with self._session.isolated_state():
             for trial in sorted(self._pending, key=lambda trial: trial.number):
                 if monotonic() - trial._asked_at > (trial._job.timeout or math.inf):
                     self._expired.add(trial)

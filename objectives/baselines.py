@@ -42,7 +42,11 @@ class Baseline(WeightedObjective, ABC):
         {'n_neighbors': 5}
     """
 
-    slow_imports = ("objectives.estimators.trainers",)
+    slow_imports: ClassVar[tuple[str, ...]] = (
+        "objectives.estimators.trainers",
+        "objectives.neural.network",
+        "objectives.trees.descent",
+    )
     recipe: ClassVar[Recipe] = "codes"
     max_steps: ClassVar[int] = 1
 
@@ -56,7 +60,7 @@ class Baseline(WeightedObjective, ABC):
         return {"class_weight": None} | self.estimator().get_params() | self._fixed()
 
     def start(self, config: Config, seed: int = 0) -> "EstimatorTrainer":
-        from objectives.estimators.trainers import EstimatorTrainer  # loads scikit-learn and Numba
+        from objectives.estimators.trainers import EstimatorTrainer  # loads scikit-learn
 
         return EstimatorTrainer(self, *self._configured(config, seed))
 
@@ -108,6 +112,8 @@ def _number(config: Config, name: str, default: float) -> float:
 
 class Tree(Baseline):
     """One decision tree (scikit-learn)."""
+
+    slow_imports = ("objectives.estimators.trainers",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -175,7 +181,7 @@ class Boosting(Baseline):
         return WarmBoosting(early_stopping=False)
 
     def start(self, config: Config, seed: int = 0) -> "BoostingTrainer":
-        from objectives.estimators.trainers import BoostingTrainer  # loads scikit-learn and Numba
+        from objectives.estimators.trainers import BoostingTrainer  # loads scikit-learn
 
         model, class_weight = self._configured(config, seed)
         whole_number("max_iter", model.max_iter)
@@ -201,9 +207,9 @@ class Svm(Baseline):
         self._set_space(C=(Float(1e-4, 100, log=True), 1.0))
 
     def estimator(self) -> Any:
-        from sklearn.svm import LinearSVC
+        from objectives.estimators.newton_svm import NewtonLinearSVC
 
-        return LinearSVC()
+        return NewtonLinearSVC()
 
     def cost(self, config: Config) -> float:
         classes = len(self.splits.classes)

@@ -47,11 +47,11 @@ class Goals:
         self.limits = [Limit.parse(text) for text in limits]
         self._others = {name: SIGNS[other] for name, other in others.items()}
         self.count = 1 + len(others)
-        self.needs = [*others, *(limit.metric for limit in self.limits)]
+        self.required_metrics = [*others, *(limit.metric for limit in self.limits)]
         """The metrics that each step must have."""
 
-    def merit(self, score: float, metrics: Metrics) -> float:
-        """What winners are chosen by: the loss, or inf outside the limits."""
+    def feasible_loss(self, score: float, metrics: Metrics) -> float:
+        """Return the loss by which winners are chosen. It is inf outside the limits."""
         return math.inf if self.limits and not all(limit.holds(metrics) for limit in self.limits) else self.sign * score
 
     def losses(self, score: float, metrics: Metrics) -> tuple[float, ...]:
@@ -64,7 +64,7 @@ class Goals:
 
     def penalised(self, score: float, metrics: Metrics) -> tuple[float, ...]:
         """The losses that a strategy is told. Outside the limits they are worse the further out, to lead it back."""
-        if not self.needs:
+        if not self.required_metrics:
             return (self.sign * score,)
         broken = [limit for limit in self.limits if not limit.holds(metrics)]
         penalty = sum(0.1 + math.log1p(abs(metrics[b.metric] - b.bound) / (abs(b.bound) or 1)) for b in broken)

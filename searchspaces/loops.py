@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from greenlet import getcurrent, greenlet
 
 from searchspaces.checks import whole_number
-from searchspaces.space import Config, plain
+from searchspaces.space import Config, to_json_values
 
 if TYPE_CHECKING:
     from searchspaces.objective import Objective
@@ -109,7 +109,7 @@ class RunningTrial:
             >>> hpo.optimize(train, hpo.Space(n=hpo.Int(1, 2)), strategy="grid").best.notes
             {'checkpoint': 'model-1.pt'}
         """
-        self.notes |= plain(notes)
+        self.notes |= to_json_values(notes)
 
 
 class Loop:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from numbers import Integral
 from typing import Any, Literal, Protocol
 
@@ -15,6 +16,8 @@ from searchspaces.parameters import Choice, Int
 from searchspaces.space import Config, Key, Space
 
 Direction = Literal["minimize", "maximize"]
+
+DEFAULT_STEP_COST = 1.0
 
 
 def whole_steps(max_steps: int | str, config: Config) -> int:
@@ -101,13 +104,25 @@ class Objective:
         """The same as `steps`, but it builds the configuration only if the number of steps depends on it."""
         return self.max_steps if isinstance(self.max_steps, int) else self.steps(self.space.config(key))
 
+    @cached_property
+    def declares_cost(self) -> bool:
+        return self.hook("cost") is not None
+
+    def cost_for_key(self, key: Key) -> float:
+        """The same as `cost`, but it builds the configuration only if the cost depends on it."""
+        return self.cost(self.space.config(key)) if self.declares_cost else DEFAULT_STEP_COST
+
     def cost(self, config: Config) -> float:
         """The declared cost of one step."""
-        estimate = self.hook("cost")
-        cost = float(estimate(config)) if estimate else 1.0
+        cost = float(self.source.cost(config)) if self.declares_cost else DEFAULT_STEP_COST
         if not 0 < cost < math.inf:
             raise UsageError(f"The cost of {self.name} must be a positive number, not {cost} as for {config}.")
         return cost
+
+    def load_slow_imports(self) -> None:
+        """Import the modules that the source names in `slow_imports`, so that no time limit has to cover them."""
+        for module in getattr(self.source, "slow_imports", ()):
+            import_module(module)
 
     def hook(self, name: str) -> Callable[..., Any] | None:
         """The source's optional method `name`. Of a trainer class's ordinary methods, only `test` and `save` count."""
@@ -218,7 +233,7 @@ def _checked_goals(
 
 def single_goal(objective: Objective) -> Objective:
     """Return `objective`. Raise `UsageError` if it has goals or limits, which one number cannot express."""
-    if objective.goals.needs:
+    if objective.goals.required_metrics:
         raise UsageError("An environment or Optuna objective has one score. Goals and limits need hpo.optimize.")
     return objective
 

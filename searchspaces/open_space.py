@@ -13,7 +13,7 @@ import numpy as np
 
 from searchspaces.parameters import Categorical, Choice, Float, Int, Parameter
 from searchspaces.randomness import derive_seed
-from searchspaces.space import Config, Key, Space, describe_parameter, plain, rebuild_parameter
+from searchspaces.space import Config, Key, Space, describe_parameter, rebuild_parameter, to_json_values
 
 Suggested = Mapping[str, Mapping[str, Any]]
 """By name, in the order asked for: the parameter's description, the `value` given and its `position`."""
@@ -30,7 +30,7 @@ class OpenSpace(Space):
         self.dimensions = 0
 
     def key(self, config: Mapping[str, Any]) -> Key:
-        return (json.dumps(plain(config)),)
+        return (json.dumps(to_json_values(config)),)
 
     def config(self, key: Sequence[Any]) -> Config:
         return json.loads(key[0])
@@ -45,14 +45,14 @@ def suggest(config: Config, name: str, parameter: Float | Int | Choice, seed: in
         position = np.random.default_rng(derive_seed(seed, name)).random() if given is None else given
         value = parameter.decode([position])
     position = given if isinstance(given, float) else next(iter(parameter.encode(value)), 0.5)
-    return value, {"parameter": describe_parameter(parameter), "value": plain(value), "position": position}
+    return value, {"parameter": describe_parameter(parameter), "value": to_json_values(value), "position": position}
 
 
 def _exact_value(name: str, parameter: Float | Int | Choice, given: Any) -> Any:
     """Return the parameter's value that a starting point gives in its JSON form."""
     try:
         if isinstance(parameter, Choice):
-            return parameter.unpack([plain(choice) for choice in parameter.choices].index(given))
+            return parameter.unpack([to_json_values(choice) for choice in parameter.choices].index(given))
         return parameter.pack(given)
     except (TypeError, ValueError):
         raise ValueError(f"The starting point's {name}={given!r} is not in {parameter}.") from None
@@ -95,7 +95,7 @@ class DiscoveredSpace:
             name, parameter = node
             if not isinstance(config.get(name), float):
                 return None
-            path += (repr(plain(parameter.decode([config[name]]))),)
+            path += (repr(to_json_values(parameter.decode([config[name]]))),)
         return node
 
     @property

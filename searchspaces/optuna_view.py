@@ -13,7 +13,7 @@ from searchspaces.distributions import distributions, to_config
 from searchspaces.errors import UsageError
 from searchspaces.objective import as_objective, single_goal
 from searchspaces.randomness import preserved_globals
-from searchspaces.space import Config, Space, plain
+from searchspaces.space import Config, Space, to_json_values
 from searchspaces.training import Trainings
 
 EXHAUSTIVE_SAMPLERS = (GridSampler, BruteForceSampler)
@@ -69,7 +69,7 @@ def optuna_objective(
         if exhaustive and is_forbidden(scored.space, values):
             raise optuna.TrialPruned("This combination is forbidden.")
         config = scored.space.repair(values)
-        trial.set_user_attr("config", plain(config))
+        trial.set_user_attr("config", to_json_values(config))
         if exhaustive and (earlier := _earlier_value(trial)) is not None:
             return earlier
         scores = []

@@ -181,7 +181,7 @@ class Space(Mapping[str, Parameter]):
         for attempt in range(MAX_REDRAWS):
             if not (ban := self._excluded_by(config)):
                 return config
-            rng = rng or np.random.default_rng(derive_seed(plain(values), point))
+            rng = rng or np.random.default_rng(derive_seed(to_json_values(values), point))
             at_fault.update(ban.values if isinstance(ban, Match) and attempt < _NARROW_REDRAWS else self)
             redrawn = {
                 name: parameter.decode(rng.random(parameter.dimensions).tolist())
@@ -277,7 +277,9 @@ class Space(Mapping[str, Parameter]):
         for name, condition in self._conditions.items():
             description[name]["when"] = condition.values
         if self._bans:
-            description[_FORBIDDEN] = [ban.values if isinstance(ban, Match) else plain(ban) for ban in self._bans]
+            description[_FORBIDDEN] = [
+                ban.values if isinstance(ban, Match) else to_json_values(ban) for ban in self._bans
+            ]
         return description
 
     @classmethod
@@ -304,20 +306,20 @@ def describe_parameter(parameter: Parameter) -> dict[str, Any]:
     for field in fields(parameter):
         value = getattr(parameter, field.name)
         if field.name != "default" and (field.name != "step" or value != field.default):
-            described[field.name] = plain(value)
+            described[field.name] = to_json_values(value)
     return described
 
 
-def plain(value: Any) -> Any:
+def to_json_values(value: Any) -> Any:
     """Convert `value` to JSON values. Any other object is replaced by its name."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, tuple | list):
-        return [plain(item) for item in value]
+        return [to_json_values(item) for item in value]
     if isinstance(value, Mapping):
-        return {str(name): plain(item) for name, item in value.items()}
+        return {str(name): to_json_values(item) for name, item in value.items()}
     text = getattr(value, "__name__", None) or repr(value)
     return type(value).__name__ if " at 0x" in text else text
 

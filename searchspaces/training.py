@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -128,8 +127,7 @@ class Trainings:
         """Set up what the trials of this run share, unless that is done. `on_start` is called if it is not."""
         if run_seed != self._run_seed and (prepare := self.objective.hook("prepare")):
             self._run_seed = None
-            for module in getattr(self.objective, "slow_imports", ()):
-                import_module(module)
+            self.objective.load_slow_imports()
             if on_start:
                 on_start()
             seed_globals(derive_seed("prepare", run_seed))
@@ -163,7 +161,7 @@ class Trainings:
 def read_step(objective: Objective, key: Key, returned: Any, metrics: Any = None) -> Step:
     """Validate what a step returned, and the `metrics` that its trainer holds."""
     metric = objective.metric
-    if type(returned) is float and metrics is None and not objective.goals.needs:
+    if type(returned) is float and metrics is None and not objective.goals.required_metrics:
         return Step(returned)
     metrics = metrics if isinstance(metrics, Mapping) else {}
     if isinstance(returned, tuple | list) and 1 < len(returned) == objective.goals.count:
@@ -189,11 +187,11 @@ def read_step(objective: Objective, key: Key, returned: Any, metrics: Any = None
             f"The score of {objective.name} is taken to be {metric!r}, which is {numbers[score_name]}, but step() "
             f"returned {score}. Return that metric, or give the score a name of its own with metric=."
         )
-    for name in objective.goals.needs:
+    for name in objective.goals.required_metrics:
         if name not in numbers and name not in (STEP_COST, score_name):
             raise unknown(f"metric of {objective.name}:", name, {*numbers, STEP_COST, score_name})
         if name not in numbers:
-            numbers[name] = score if name == score_name else objective.cost(objective.space.config(key))
+            numbers[name] = score if name == score_name else objective.cost_for_key(key)
         if not math.isfinite(numbers[name]):
             score = numbers[name]
     return Step(score, numbers)

@@ -48,7 +48,7 @@ def regret(form, task, seed):
     run = hpo.optimize({task: tuned}, space, max_steps=52, steps=EPOCHS, direction="maximize", seed=seed)
     assert len(trained) == run.steps == EPOCHS, "a step was trained twice"
     best, median = kept(f"scale {task}", lambda: scale(objective))
-    return (run.best.merit - best) / (median - best)
+    return (run.best.feasible_loss - best) / (median - best)
 
 
 def main():

@@ -87,7 +87,9 @@ def regrets(row, task, seed, budgets):
     else:
 
         def search():
-            return [hpo.optimize(objective, strategy=row, seed=seed, steps=budget).best.merit for budget in budgets]
+            return [
+                hpo.optimize(objective, strategy=row, seed=seed, steps=budget).best.feasible_loss for budget in budgets
+            ]
 
         found = kept(f"{row} {task} {seed} {CODE}", search)
     best, median = kept(f"scale {task}", lambda: scale(objective))

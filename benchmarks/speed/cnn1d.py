@@ -16,7 +16,7 @@ from functools import partial
 
 import numpy as np
 
-from objectives.cnn1d.settings import Settings
+from objectives.cnn1d.settings import Cnn1dConfig
 from objectives.neural.architecture import Conv
 from objectives.neural.cost import work
 from searchspaces.papers import cnn1d_space
@@ -39,7 +39,7 @@ class Case:
 
     def __init__(self, table, config):
         features, classes = TABLES[table]
-        self.table, self.settings = table, Settings.read(config)
+        self.table, self.settings = table, Cnn1dConfig.read(config)
         self.architecture = self.settings.architecture(features, classes)
         self.products = sum(
             np.prod(shape) * (after.positions * spec.pool if isinstance(spec, Conv) else 1)

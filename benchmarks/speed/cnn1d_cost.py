@@ -13,7 +13,7 @@ from scipy.optimize import nnls
 from scipy.stats import spearmanr
 
 from objectives.cnn1d.objective import Cnn1d
-from objectives.cnn1d.settings import Settings
+from objectives.cnn1d.settings import Cnn1dConfig
 from objectives.neural.cost import SECONDS, work
 
 TABLES = [
@@ -35,7 +35,7 @@ def measure(objectives, points, rng):
             trainer.step()
             times.append(time.perf_counter() - start)
         rows = len(objective.splits.train.y), len(objective.splits.validation.y)
-        amount = work(objective.architecture(Settings.read(config)), config["batch_size"], *rows)
+        amount = work(objective.architecture(Cnn1dConfig.read(config)), config["batch_size"], *rows)
         amounts.append(list(amount.values()))
         seconds.append(min(times))
     return np.array(amounts), np.array(seconds)

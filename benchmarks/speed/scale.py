@@ -1,6 +1,6 @@
 """How the runner scales. Run it on an idle machine with two cores or more.
 
-python benchmarks/speed/scale.py [workers] [sleepers] [uneven] [long] [overhead] [interrupt] [start]
+python benchmarks/speed/scale.py [workers] [sleepers] [uneven] [long] [memory] [overhead] [interrupt] [start]
 """
 
 import signal
@@ -100,13 +100,12 @@ def long(folder):
     print(f"hpo report: {timed(quietly, [*HPO, 'report', folder]):.1f} s")
 
 
-def overhead(folder):
+def cheap_for_optuna(space):
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    space = cnn1d_space()
 
-    def suggest(trial):
+    def objective(trial):
         config = {}
         for name, p in space.items():
             if isinstance(p, hpo.Ordinal):
@@ -116,17 +115,39 @@ def overhead(folder):
                 config[name] = draw(name, p.low, p.high, log=p.log)
         return cheap(config)
 
-    for place, trials in (("memory", 1000), ("SQLite", 300)):
-        ours, theirs = [], []
-        for repeat in range(7 if place == "memory" else 3):
-            path = f"{folder}/{place}{repeat}" if place == "SQLite" else None
-            ours.append(timed(hpo.optimize, cheap, space, strategy="random", trials=trials, out=path))
-            study = optuna.create_study(
-                storage=path and f"sqlite:///{path}.db", sampler=optuna.samplers.RandomSampler()
-            )
-            theirs.append(timed(study.optimize, suggest, n_trials=trials))
-        ours, theirs = (median(times) / trials * 1e3 for times in (ours, theirs))
-        print(f"Per trial in {place}: ours {ours:.3f} ms, Optuna {theirs:.3f} ms: 1/{theirs / ours:.1f}")
+    return objective
+
+
+def compare_overhead(place, trials, repeats, clock, folder=None):
+    """Each figure is the median of alternating runs."""
+    import optuna
+
+    space = cnn1d_space()
+    objective = cheap_for_optuna(space)
+    ours, theirs = [], []
+    for repeat in range(repeats):
+        path = folder and f"{folder}/{repeat}"
+        began = clock()
+        hpo.optimize(cheap, space, strategy="random", trials=trials, out=path)
+        ours.append(clock() - began)
+        study = optuna.create_study(storage=path and f"sqlite:///{path}.db", sampler=optuna.samplers.RandomSampler())
+        began = clock()
+        study.optimize(objective, n_trials=trials)
+        theirs.append(clock() - began)
+    ours, theirs = (median(times) / trials * 1e3 for times in (ours, theirs))
+    print(f"Per trial in {place}: ours {ours:.3f} ms, Optuna {theirs:.3f} ms: 1/{theirs / ours:.1f}")
+
+
+def memory(folder):
+    """In processor time. With torch loaded, its generators are seeded for each trial too."""
+    compare_overhead("memory", 1000, 7, time.process_time)
+    import torch  # noqa: F401
+
+    compare_overhead("memory, with torch loaded", 1000, 7, time.process_time)
+
+
+def overhead(folder):
+    compare_overhead("SQLite", 300, 3, time.perf_counter, folder)
 
 
 def interrupt(folder):
@@ -143,7 +164,7 @@ def start(folder):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["workers", "sleepers", "uneven", "long", "overhead", "interrupt", "start"]:
+    for part in sys.argv[1:] or ["workers", "sleepers", "uneven", "long", "memory", "overhead", "interrupt", "start"]:
         with TemporaryDirectory() as scratch:
             globals()[part](scratch)
         sys.stdout.flush()

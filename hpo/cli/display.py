@@ -15,7 +15,7 @@ from hpo.results.leaderboard import Leaderboard
 from hpo.results.power import too_few_seeds
 from hpo.results.run import Run, winner
 from hpo.results.study import Study
-from hpo.results.tables import Table, number
+from hpo.results.tables import Table, format_value
 from hpo.results.task import Task, won_with_centre
 from hpo.store.database import LOCK
 
@@ -42,12 +42,14 @@ def results(study: Study, folder: Path) -> None:
         if len(study.tasks) > 1 and (lines or not summarised):
             print(f"\n== {name} ==")
         if not summarised:
-            if len(task.teams) > 1 or (len(task.runs) > 1 and name not in [row["model"] for row in study.models]):
+            if len(task.runs_by_strategy) > 1 or (
+                len(task.runs) > 1 and name not in [row["model"] for row in study.models]
+            ):
                 _show(Leaderboard(row | {"notes": ""} for row in study.leaderboard.of(name)))
             if best := winner(task.runs):
                 _winner(best, len(task.runs))
         for line in lines:
-            print(number(line))
+            print(format_value(line))
     sections: dict[str, Table] = {"Each objective": study.scores} if summarised else {}
     sections |= {"Across objectives": study.ranks, "Models": study.models}
     if len(study.own_strategies) == 1:
@@ -60,9 +62,8 @@ def results(study: Study, folder: Path) -> None:
         print(f"\n{leader.sentence}")
     if study.unfinished:
         print(f"\nRuns still to end: {study.unfinished}.")
-    files = sorted(
-        path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name not in ("checkpoints", LOCK)
-    )
+    paths = [path for path in folder.iterdir() if path.name not in ("checkpoints", LOCK)]
+    files = sorted(f"{path.name}/" if path.is_dir() else path.name for path in paths)
     print(f"\nFiles in {folder}: {', '.join(files)}")
     if command := command_of(study.settings):
         print(f"Repeat with: {command}")
@@ -90,21 +91,23 @@ def _show(rows: Table) -> None:
         table.add_row(*cells)
     # Users' text stays text, and a log file is not squeezed to a terminal's width.
     Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print("", table)
-    print(*map(number, rows.remarks()), sep="\n")
+    print(*map(format_value, rows.remarks()), sep="\n")
 
 
 def _winner(run: Run, runs: int) -> None:
     assert run.best
     print(
-        f"\nBest {run.settings.metric or 'value'} of {run.objective}: {number(run.best.value, 6)} "
+        f"\nBest {run.settings.metric or 'value'} of {run.objective}: {format_value(run.best.value, 6)} "
         f"({run.strategy}, seed {run.seed}, trial {run.best.number})"
     )
     if sentence := estimate_sentence(run, runs):
         print(f"  {sentence}")
-    print("  " + " ".join(f"{name}={number(v, 4)}" for name, v in run.best.config.items()))
+    print("  " + " ".join(f"{name}={format_value(v, 4)}" for name, v in run.best.config.items()))
     if won_with_centre(run):
         print("  That is the centre of the space.")
     if run.goals.count > 1:
         print(f"  Trials on that run's Pareto front: {len(run.front)}. pareto.csv lists them.")
     if numbers := {name: value for name, value in run.test.items() if isinstance(value, int | float)}:
-        print("  On the test split: " + ", ".join(f"{name} {number(value, 4)}" for name, value in numbers.items()))
+        print(
+            "  On the test split: " + ", ".join(f"{name} {format_value(value, 4)}" for name, value in numbers.items())
+        )

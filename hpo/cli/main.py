@@ -1,6 +1,8 @@
 """The command line's grammar and exit statuses. Each command's code loads only when it is called."""
 
 import argparse
+import gc
+import logging
 import signal
 import sys
 import warnings
@@ -10,7 +12,7 @@ from typing import Any, NoReturn
 from hpo import __version__
 from hpo.loading import plugins
 from hpo.loading.options import parameters_of, read_options
-from hpo.records.keywords import ResumeKeywords, StudyKeywords, declared
+from hpo.records.keywords import ResumeKeywords, StudyKeywords, settings_in
 from searchspaces.errors import UsageError, unknown
 
 
@@ -21,7 +23,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _add_settings(parser: argparse.ArgumentParser, group: Any) -> None:
     """A flag for each of the group's settings that the command line can state."""
-    for name, setting in declared(group).items():
+    for name, setting in settings_in(group).items():
         flag = "--" + (setting.flag or name).replace("_", "-")
         shared: dict[str, Any] = {"dest": name, "help": setting.help, "default": None}
         if setting.kinds == (bool,):
@@ -32,6 +34,7 @@ def _add_settings(parser: argparse.ArgumentParser, group: Any) -> None:
             parser.add_argument(flag, type=setting.kinds[0], metavar=setting.metavar, **shared)
     parser.add_argument("--space", metavar="FILE", help="a TOML file with the search space")
     parser.add_argument("--quiet", action="store_true", help="show no live progress")
+    parser.add_argument("-v", "--verbose", action="count", default=0, help="log each run; with -vv, each trial too")
 
 
 def _study_arguments(parser: argparse.ArgumentParser) -> None:
@@ -125,6 +128,9 @@ def _dispatch(argv: list[str]) -> int:
     elif "handler" not in arguments:
         parser.print_help()
     else:
+        if verbosity := getattr(arguments, "verbose", 0):
+            logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+            logging.getLogger("hpo").setLevel(logging.INFO if verbosity == 1 else logging.DEBUG)
         module, _, function = arguments.handler.partition(":")
         return getattr(import_module(f"hpo.cli.{module}"), function)(arguments) or 0
     return 0
@@ -138,6 +144,8 @@ def main(argv: list[str] | None = None) -> int:
     """Exit status 0 if done, 2 for the user's mistake, and 1 for anything else."""
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    # A command mostly imports libraries and builds records, and frequent searches for cycles add a tenth to that.
+    gc.set_threshold(50_000)
     warnings.showwarning = _warn  # type: ignore[assignment]
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)

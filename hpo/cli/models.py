@@ -32,13 +32,13 @@ def predict(argv: list[str]) -> None:
     tables = load_model(folder).tables(file, arguments.explain, remarks, **reading)
     import polars as pl
 
-    from hpo.results.tables import cell
+    from hpo.results.tables import csv_cell
 
     rows = 0
     with replacing(out) as draft, draft.open("wb") as sink:
         for number, table in enumerate(tables):
             texts = [column for column in table if column.dtype == pl.String]
-            safe = (text.replace({word: cell(word) for word in text.unique()}) for text in texts)
+            safe = (text.replace({word: csv_cell(word) for word in text.unique()}) for text in texts)
             table.with_columns(safe).write_csv(sink, include_header=not number)
             rows += table.height
     print(f"Wrote {rows:,} rows to {arguments.out}, with the model in {folder}.")

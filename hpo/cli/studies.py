@@ -19,9 +19,9 @@ from hpo.integrations.command import Command
 from hpo.loading.options import parse_assignments
 from hpo.loading.registry import load_strategy, load_with_overrides, option_names
 from hpo.loading.suites import expand_suite
-from hpo.records.keywords import ObjectiveForm, ResumeKeywords, StudyKeywords, only, validate
+from hpo.records.keywords import ObjectiveKeywords, ResumeKeywords, StudyKeywords, select_settings, validate
 from hpo.runner.plan import DEFAULT_SEEDS, DEFAULT_STRATEGY, make_plan, seed_list
-from hpo.runner.reopening import Supplied
+from hpo.runner.reopening import ResumeInputs
 from hpo.runner.scheduler import ObjectiveError
 from hpo.runner.session import Session
 from hpo.store.database import NAME, check_vacant
@@ -43,7 +43,7 @@ def compare(arguments: Namespace) -> int:
 def resume(arguments: Namespace) -> int:
     folder = Path(arguments.folder)
     given = _settings(arguments, ResumeKeywords)
-    supplied = Supplied(
+    supplied = ResumeInputs(
         space=read_space(Path(arguments.space)) if arguments.space else None,
         strategies=[load_strategy(strategy) for strategy in arguments.strategies or ()],
         secrets=parse_assignments(arguments.set),
@@ -81,7 +81,7 @@ def _start_study(arguments: Namespace, comparison: bool) -> int:
     if arguments.out and not arguments.resume:
         check_vacant(Path(arguments.out).expanduser())
     strategies = [load_strategy(strategy) for strategy in arguments.strategies or ()]
-    objectives = _load_objectives(arguments, only(given, ObjectiveForm), comparison)
+    objectives = _load_objectives(arguments, select_settings(given, ObjectiveKeywords), comparison)
     strategies = strategies or [load_strategy(DEFAULT_STRATEGY)]
     if not arguments.resume:
         given.setdefault("out", _new_folder(objectives[0].name))
@@ -98,7 +98,7 @@ def _start_study(arguments: Namespace, comparison: bool) -> int:
 
 
 def _settings(arguments: Namespace, group: Any) -> dict[str, Any]:
-    given: dict[str, Any] = only(vars(arguments), group) | {"progress": not arguments.quiet}
+    given: dict[str, Any] = select_settings(vars(arguments), group) | {"progress": not arguments.quiet}
     if given.get("goals"):
         given["goals"] = parse_assignments(given["goals"])
     if given.get("start"):

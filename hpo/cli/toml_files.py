@@ -5,12 +5,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from hpo.records.keywords import BudgetKeywords, StudyKeywords, declared
+from hpo.records.keywords import BudgetKeywords, StudyKeywords, settings_in
 from searchspaces.errors import UsageError, unknown
 from searchspaces.parameters import Categorical, Float, Int, Ordinal, Simplex
 from searchspaces.space import Space
 
-_SETTINGS = {name: s for name, s in declared(StudyKeywords).items() if s.metavar or s.kinds == (bool,)}
+_SETTINGS = {name: s for name, s in settings_in(StudyKeywords).items() if s.metavar or s.kinds == (bool,)}
 _KEYS: dict[str, tuple[type, ...]] = {name: setting.kinds for name, setting in _SETTINGS.items()} | {
     "objectives": (list, str),
     "strategies": (list, str),
@@ -132,8 +132,8 @@ def fill_from_file(arguments: Namespace, path: Path) -> None:
     for name, value in options.items():
         if name not in overridden:
             arguments.set.append(f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}")
-    if any(getattr(arguments, unit) is not None for unit in declared(BudgetKeywords)):
-        settings = {key: value for key, value in settings.items() if key not in declared(BudgetKeywords)}
+    if any(getattr(arguments, unit) is not None for unit in settings_in(BudgetKeywords)):
+        settings = {key: value for key, value in settings.items() if key not in settings_in(BudgetKeywords)}
     for key, value in settings.items():
         if getattr(arguments, key) is None:
             setattr(arguments, key, value)

@@ -18,7 +18,7 @@ from hpo.store.files import read_files
 from searchspaces.errors import UsageError
 from searchspaces.loops import RunningTrial, Stopped
 from searchspaces.objective import Objective
-from searchspaces.space import plain
+from searchspaces.space import to_json_values
 from searchspaces.training import Training, Trainings
 
 SetDeadline = Callable[[str, float | None], None]
@@ -147,9 +147,9 @@ class Host:
                 return
             if not outcome.add(step, number):
                 return
-            merit = goals.merit(step.score, step.metrics)
-            if merit < to_beat or (job.keeps_last and (number == job.last or step.done)):
-                to_beat = merit
+            feasible_loss = goals.feasible_loss(step.score, step.metrics)
+            if feasible_loss < to_beat or (job.keeps_last and (number == job.last or step.done)):
+                to_beat = feasible_loss
                 checkpoint = checkpointer.save_checkpoint(training.trainer)
                 outcome.checkpoints = {number: checkpoint} if checkpoint else {}
             if step.done:
@@ -174,10 +174,10 @@ class Host:
         if "test" in job.hooks:
             self._set_deadline("test()", job.hook_timeout)
             found = objective.test(trainer)
-            outcome.test = plain(found if isinstance(found, Mapping) else {"value": float(found)})
+            outcome.test = to_json_values(found if isinstance(found, Mapping) else {"value": float(found)})
         if "baselines" in job.hooks:
             self._set_deadline("baselines()", None)
-            outcome.baselines = plain(objective.baselines())
+            outcome.baselines = to_json_values(objective.baselines())
 
 
 def format_failure(error: BaseException) -> str:

@@ -2,8 +2,9 @@
 
 import sys
 from contextlib import ExitStack
+from functools import lru_cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 VARIABLES = (
     "OMP_NUM_THREADS",
@@ -12,6 +13,12 @@ VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMBA_NUM_THREADS",
 )
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, so it is done again only when more `modules` are loaded."""
+    return ThreadpoolController()
 
 
 class ThreadLimit(ExitStack):
@@ -31,5 +38,5 @@ class ThreadLimit(ExitStack):
             if torch := sys.modules.get("torch"):
                 self.callback(torch.set_num_threads, torch.get_num_threads())
                 torch.set_num_threads(self.threads)
-            self.enter_context(threadpool_limits(self.threads))
+            self.enter_context(_thread_pools(len(sys.modules)).limit(limits=self.threads))
             self._modules_seen = len(sys.modules)

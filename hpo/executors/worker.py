@@ -1,6 +1,7 @@
 """A worker process: `python -m hpo.executors.worker`. Jobs come on its standard input, and answers go out."""
 
 import contextlib
+import gc
 import logging
 import os
 import pickle
@@ -18,7 +19,9 @@ import cloudpickle
 from hpo.executors.host import Host
 from hpo.executors.threads import ThreadLimit
 from hpo.loading.code import unpack
+from hpo.results.garbage import collection_paused
 from searchspaces.journal import LOG
+from searchspaces.objective import Objective
 
 
 def serve(jobs: BinaryIO, answers: BinaryIO) -> None:
@@ -38,7 +41,7 @@ def serve(jobs: BinaryIO, answers: BinaryIO) -> None:
 
     threads, log_levels, packed = pickle.load(jobs)
     try:
-        host = Host(unpack(packed), ThreadLimit(threads).refresh, set_deadline)
+        host = Host(_load_objectives(packed), ThreadLimit(threads).refresh, set_deadline)
     except Exception:
         send(traceback.format_exc())
         return
@@ -54,6 +57,16 @@ def serve(jobs: BinaryIO, answers: BinaryIO) -> None:
             sys.stderr.flush()
         send(outcome)
         del outcome
+
+
+def _load_objectives(packed: bytes) -> list[Objective]:
+    """Import all that the objectives need, while the study's own process is still loading its strategies."""
+    with collection_paused():
+        objectives = unpack(packed)
+        for objective in objectives:
+            objective.load_slow_imports()
+        gc.freeze()  # all of this lives as long as the process, so no collection need look at it
+    return objectives
 
 
 @contextlib.contextmanager

@@ -20,7 +20,7 @@ import psutil
 from searchspaces.errors import UsageError
 from searchspaces.loops import RunningTrial
 from searchspaces.objective import Objective
-from searchspaces.space import Config, plain
+from searchspaces.space import Config, to_json_values
 
 GRACE_SECONDS = 5
 """How long a stopped program has between SIGTERM and SIGKILL."""
@@ -121,7 +121,11 @@ class Command:
             if name not in config:
                 return placeholder[0]
             value = config[name]
-            return json.dumps(plain(value)) if isinstance(value, list | tuple | dict) else format(value, format_spec)
+            return (
+                json.dumps(to_json_values(value))
+                if isinstance(value, list | tuple | dict)
+                else format(value, format_spec)
+            )
 
         inactive = trial.objective.space.keys() - config.keys()
         filled: list[str] = []

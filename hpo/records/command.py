@@ -6,28 +6,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from hpo.contracts import Budget
-from hpo.records.keywords import BudgetKeywords, Rules, StudyKeywords, declared
+from hpo.records.keywords import BudgetKeywords, Rules, StudyKeywords, settings_in
 from hpo.records.settings import ObjectiveSettings, Settings
 from searchspaces.space import Space
 
 
 def command_of(settings: Settings) -> str | None:
     """None for a study that only Python can state, such as one of a lambda."""
-    objectives, strategies, seeds, lead = (
-        settings.objectives,
-        settings.strategies,
-        settings.seeds,
-        settings.objectives[0],
-    )
-    single = len(objectives) == len(strategies) == len(seeds) == 1 and not lead.budgets[0].whole
+    objectives = settings.objectives
+    strategies = settings.strategies
+    seeds = settings.seeds
+    first = objectives[0]
+    single = len(objectives) == len(strategies) == len(seeds) == 1 and not first.budgets[0].whole
     shared = {name: value for objective in objectives for name, value in objective.options.items()}
     if (
         not all(strategy.spec for strategy in strategies)
         or not all(objective.spec or objective.command for objective in objectives)
         or any(shared[name] != value for objective in objectives for name, value in objective.options.items())
-        or any(_form(objective) != _form(lead) for objective in objectives)
-        or (("space" in lead.overrides or lead.command) and not lead.space_file)
-        or (lead.starts and not lead.space)
+        or any(_objective_settings(objective) != _objective_settings(first) for objective in objectives)
+        or (("space" in first.overrides or first.command) and not first.space_file)
+        or (first.starts and not first.space)
         or not all(study.folder for study in settings.earlier)
     ):
         return None
@@ -37,34 +35,35 @@ def command_of(settings: Settings) -> str | None:
     for strategy in strategies:
         words += ["-s", str(strategy.spec)]
     words += ["--seed", str(seeds[0])] if single else ["--seeds", _seeds_text(seeds)]
-    words += ["--space", lead.space_file] if lead.space_file else []
+    if first.space_file:
+        words += ["--space", first.space_file]
     # Budgets differ between objectives only where each took its default.
-    budgets = [_amounts(budget) for budget in lead.budgets]
+    budgets = [_amounts(budget) for budget in first.budgets]
     if any([_amounts(budget) for budget in objective.budgets] != budgets for objective in objectives):
         budgets = [{}]
-    rules = {name: value for name, value in settings.rules.items() if value != declared(Rules)[name].default}
+    rules = {name: value for name, value in settings.rules.items() if value != settings_in(Rules)[name].default}
     earlier = list(dict.fromkeys(study.folder for study in settings.earlier))
-    words += _flags(budgets[0] | rules | _form(lead) | {"earlier": earlier})
-    program = ["--", *lead.command] if lead.command else []
+    words += _flags(budgets[0] | rules | _objective_settings(first) | {"earlier": earlier})
+    program = ["--", *first.command] if first.command else []
     if len(budgets) == 1:
         return shlex.join(words + program)
     raises = [["hpo", "resume", "again", *_flags(budget)] for budget in budgets[1:]]
     return " && ".join(map(shlex.join, [[*words, "--out", "again", *program], *raises]))
 
 
-def _form(objective: ObjectiveSettings) -> dict[str, Any]:
-    form = {name: getattr(objective, name) for name in objective.overrides if name != "space"}
+def _objective_settings(objective: ObjectiveSettings) -> dict[str, Any]:
+    values = {name: getattr(objective, name) for name in objective.overrides if name != "space"}
     score = {objective.metric: objective.direction} if objective.other_goals and objective.metric else {}
-    form["goals"] = [f"{name}={direction}" for name, direction in (score | objective.other_goals).items()]
-    form["limits"] = objective.limits
+    values["goals"] = [f"{name}={direction}" for name, direction in (score | objective.other_goals).items()]
+    values["limits"] = objective.limits
     if objective.starts and objective.space and not objective.starts_are_defaults:
         space = Space.from_description(objective.space)
-        form["start"] = [json.dumps(space.config(key)) for key in objective.starts]
-    return form
+        values["start"] = [json.dumps(space.config(key)) for key in objective.starts]
+    return values
 
 
 def _amounts(budget: Budget) -> dict[str, Any]:
-    return {unit: getattr(budget, unit) for unit in declared(BudgetKeywords)}
+    return {unit: getattr(budget, unit) for unit in settings_in(BudgetKeywords)}
 
 
 def _seeds_text(seeds: list[int]) -> str:
@@ -78,11 +77,12 @@ def _seeds_text(seeds: list[int]) -> str:
 def _flags(values: Mapping[str, Any]) -> list[str]:
     words = []
     for name, given in values.items():
-        flag = "--" + (declared(StudyKeywords)[name].flag or name).replace("_", "-")
-        if isinstance(given, bool):
-            words += [flag] if given else []
+        flag = "--" + (settings_in(StudyKeywords)[name].flag or name).replace("_", "-")
+        if given is True:
+            words.append(flag)
+        if given is None or isinstance(given, bool):
             continue
-        for value in given if isinstance(given, list) else [] if given is None else [given]:
+        for value in given if isinstance(given, list) else [given]:
             text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
             words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
     return words

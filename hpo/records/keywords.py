@@ -34,7 +34,7 @@ class Setting:
     """The flag's name, if that is not the setting's."""
 
 
-def counted(name: str, value: Any) -> int:
+def limited_count(name: str, value: Any) -> int:
     """One of the settings that have `LIMITS`."""
     return whole_number(name, value, 1, LIMITS[name])
 
@@ -70,13 +70,13 @@ def _steps_or_name(name: str, value: Any) -> Any:
 
 
 _count = partial(Setting, check=whole_number, metavar="N", kinds=(int,))
-_limited = partial(_count, check=counted)
+_limited = partial(_count, check=limited_count)
 _number = partial(Setting, kinds=(float, int))
 _duration = partial(Setting, check=duration, kinds=(str, int, float))
 _switch = partial(Setting, default=False, kinds=(bool,))
 
 
-class ObjectiveForm(TypedDict, total=False):
+class ObjectiveKeywords(TypedDict, total=False):
     """What is optimised. Each overrides the objective's own attribute."""
 
     direction: Annotated[str | None, Setting("minimize (the default) or maximize", metavar="WORD")]
@@ -158,7 +158,7 @@ class KnownResults(TypedDict, total=False):
     ]
 
 
-class Beginning(KnownResults, total=False):
+class StartKeywords(KnownResults, total=False):
     """Where a study begins."""
 
     start: Annotated[
@@ -184,15 +184,15 @@ class Beginning(KnownResults, total=False):
     resume: Annotated[bool, _switch("go on with the study in the folder out, if there is one")]
 
 
-class Recovery(TypedDict, total=False):
+class RecoveryKeywords(TypedDict, total=False):
     """How a stored study goes on."""
 
     accept_changes: Annotated[bool, _switch("go on although the code has changed, and keep the old scores")]
     retry_failed: Annotated[bool, _switch("run the failed trials again")]
 
 
-class Execution(TypedDict, total=False):
-    """Where trials run, and who watches. No result depends on these."""
+class ExecutionKeywords(TypedDict, total=False):
+    """Where trials run, and how they are followed. No result depends on these."""
 
     workers: Annotated[int | None, _limited("worker processes; 1 in Python and one per core on the command line")]
     cluster: Annotated[Any, Setting("a Dask client or a scheduler's address, to run trials there", metavar="ADDRESS")]
@@ -205,48 +205,49 @@ class Execution(TypedDict, total=False):
     ]
 
 
-class SearchKeywords(ObjectiveForm, BudgetKeywords, Rules, Beginning, Recovery, total=False):
+class SearchKeywords(ObjectiveKeywords, BudgetKeywords, Rules, StartKeywords, RecoveryKeywords, total=False):
     pass
 
 
-class StudyKeywords(SearchKeywords, Execution, total=False):
+class StudyKeywords(SearchKeywords, ExecutionKeywords, total=False):
     pass
 
 
-class AdjustableSearchKeywords(BudgetKeywords, AdjustableRules, KnownResults, Recovery, total=False):
+class AdjustableSearchKeywords(BudgetKeywords, AdjustableRules, KnownResults, RecoveryKeywords, total=False):
     pass
 
 
-class ResumeKeywords(AdjustableSearchKeywords, Execution, total=False):
+class ResumeKeywords(AdjustableSearchKeywords, ExecutionKeywords, total=False):
     pass
 
 
 @cache
-def declared(group: Any) -> dict[str, Setting]:
+def settings_in(group: Any) -> dict[str, Setting]:
     """The settings in one of the groups above, by name."""
     return {name: get_args(hint)[1] for name, hint in group.__annotations__.items()}
 
 
 def validate(given: Mapping[str, Any], group: Any) -> dict[str, Any]:
-    """The settings that were given a value, in their stored form."""
-    settings = declared(group)
+    """Check the settings that were given a value, and return them in their stored form."""
+    settings = settings_in(group)
     for name in given.keys() - settings.keys():
         raise unknown("setting", name, settings)
     return {name: settings[name].check(name, value) for name, value in given.items() if value is not None}
 
 
-def only(given: Mapping[str, Any], group: Any) -> dict[str, Any]:
-    return {name: given[name] for name in declared(group) if name in given}
+def select_settings(given: Mapping[str, Any], group: Any) -> dict[str, Any]:
+    """Return those of the `given` settings that belong to `group`."""
+    return {name: given[name] for name in settings_in(group) if name in given}
 
 
-def takes(group: Any) -> Callable[[Function], Function]:
+def show_settings(group: Any) -> Callable[[Function], Function]:
     """Show a function's `**settings` one by one, in its signature and in place of that line of its docstring."""
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
         lines = []
-        for name, setting in declared(group).items():
+        for name, setting in settings_in(group).items():
             hint = get_args(group.__annotations__[name])[0]
             kind = inspect.Parameter.KEYWORD_ONLY
             parameters.append(inspect.Parameter(name, kind, default=setting.default, annotation=hint))

@@ -1,7 +1,9 @@
 """A run's record: the segments that were trained, and the trials that they add up to."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,10 +15,18 @@ from searchspaces.randomness import derive_seed
 from searchspaces.space import Config, Key, Space
 from searchspaces.training import trial_seed
 
-End = Literal["reached", "done", "gave_up", "given", "undivided", "diverged", "failed", "crashed", "timed_out"]
-"""How a segment ended: at its last step; early, because training was complete; early, by the trial's own decision;
-as a result that the user knew; as a whole training, before the objective had steps; at a score that is not finite;
-in an exception; with its worker's death; or at the trial's time limit."""
+End = Literal[
+    "reached",  # at its last step
+    "done",  # early, because training was complete
+    "gave_up",  # early, by the trial's own decision
+    "given",  # it is a result that the user already knew
+    "undivided",  # it was a whole training, from before the objective had steps
+    "diverged",  # at a score that is not finite
+    "failed",  # in an exception
+    "crashed",  # with the death of its worker
+    "timed_out",  # at the trial's time limit
+]
+"""How a segment ended."""
 FAILURES = ("failed", "crashed", "timed_out")
 
 
@@ -37,7 +47,7 @@ class Segment:
     observation: list[float] | None = None
     seconds: float = 0.0
     clock: float = 0.0
-    """The run's wall time at the latest news."""
+    """The run's wall time when the latest steps were received."""
     end: End | None = None
     reason: str = ""
     checkpointed: bool = True
@@ -58,8 +68,8 @@ class Segment:
     def reached(self) -> int:
         return self.first + len(self.scores)
 
-    def merits(self, goals: Goals) -> list[float]:
-        return list(map(goals.merit, self.scores, self.metrics))
+    def feasible_losses(self, goals: Goals) -> list[float]:
+        return list(map(goals.feasible_loss, self.scores, self.metrics))
 
     @property
     def charged(self) -> int:
@@ -68,7 +78,9 @@ class Segment:
             return self.last - self.first
         if self.end == "given":
             return 0
-        return min(len(self.scores) + (self.end in ("diverged", "failed")), self.last - self.first)
+        if self.end in ("diverged", "failed"):  # the step that went wrong has no score, but is paid for
+            return min(len(self.scores) + 1, self.last - self.first)
+        return len(self.scores)
 
     def trial_seed(self, run_seed: int) -> int:
         if self.seed is not None:
@@ -81,9 +93,36 @@ class Segment:
         return self.due, self.trial, self.number
 
 
+def begun_in_order(segments: Iterable[Segment]) -> list[Segment]:
+    """Return the segments that have a score or have ended, in the order in which their results are told."""
+    return sorted((segment for segment in segments if segment.scores or segment.end), key=attrgetter("order"))
+
+
 @dataclass(slots=True)
 class Trial:
-    """One configuration. `value` is its best score so far, at `best_step`; a failed trial has none."""
+    """One configuration and its results.
+
+    Attributes:
+        number: Its number in the run, counted from 0.
+        config: The configuration.
+        value: Its best score so far. A failed trial has None.
+        status: "ok", "failed" or "timed_out".
+        steps: How many steps it has trained.
+        cost: The declared cost of those steps.
+        seconds: How long they took.
+        best_step: The step that has the `value`, counted from 1.
+        scores: The score of each step.
+        step_metrics: The metrics of each step.
+        notes: What the objective gave to `trial.note`.
+
+    Example:
+        >>> import hpo
+        >>> def train(config):
+        ...     yield from [0.9, 0.4, 0.5]
+        >>> trial = hpo.optimize(train, hpo.Space(n=hpo.Int(1, 1)), max_steps=3, strategy="grid").best
+        >>> trial.value, trial.best_step, trial.scores
+        (0.4, 2, [0.9, 0.4, 0.5])
+    """
 
     number: int
     config: Config
@@ -105,7 +144,7 @@ class Trial:
     notes: dict[str, Any] = field(default_factory=dict, repr=False)
     folder: Path | None = field(default=None, repr=False, compare=False)
     """Its files and its log, if it has any."""
-    merit: float = field(default=math.inf, repr=False)
+    feasible_loss: float = field(default=math.inf, repr=False)
     """The loss at its best step within the study's limits; inf if it has none."""
     repeat_of: int | None = field(default=None, repr=False)
     """In a noisy run, the number of the first trial of this configuration, unless this is that trial."""
@@ -120,7 +159,7 @@ class Trial:
     @property
     def eligible(self) -> bool:
         """Whether it may win: it did not fail or give up, and it has a step within the limits."""
-        return self.merit < math.inf
+        return self.feasible_loss < math.inf
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -136,7 +175,7 @@ class Ledger:
     was stopped.
     """
 
-    def __init__(self, space: Space, goals: Goals, max_steps: int | str) -> None:
+    def __init__(self, space: Space, goals: Goals, max_steps: int | str, segments: Iterable[Segment] = ()) -> None:
         self.space = space
         self.goals = goals
         self.max_steps = max_steps
@@ -147,10 +186,12 @@ class Ledger:
         self.repeats: list[Segment] = []
         """Those of a noisy run's repeats that have ended. Each is one segment."""
         self._due: dict[int, float] = {}  # of two equal scores, the one told first wins
+        for segment in segments:
+            self.add(segment)
 
     @property
     def to_beat(self) -> float:
-        return self.best.merit if self.best else math.inf
+        return self.best.feasible_loss if self.best else math.inf
 
     def config_of(self, segment: Segment) -> Config:
         """A define-by-run trial's key is text, and its configuration is only known once it has run."""
@@ -174,26 +215,30 @@ class Ledger:
         trial.observation = segment.observation or trial.observation
         trial.reason = segment.reason
         trial.ended = segment.end not in (None, "reached")
-        trial.finished = (
-            segment.end != "gave_up" if trial.ended else trial.steps >= whole_steps(self.max_steps, trial.config)
-        )
+        if trial.ended:
+            trial.finished = segment.end != "gave_up"
+        else:
+            trial.finished = trial.steps >= whole_steps(self.max_steps, trial.config)
         sign = self.goals.sign
         for score, metrics in zip(segment.scores, segment.metrics, strict=True):
             trial.scores.append(score)
-            merit = self.goals.merit(score, metrics)
-            if trial.value is None or (merit, sign * score) < (trial.merit, sign * trial.value):
-                trial.value, trial.best_step, trial.merit = score, len(trial.scores), merit
+            feasible_loss = self.goals.feasible_loss(score, metrics)
+            if trial.value is None or (feasible_loss, sign * score) < (trial.feasible_loss, sign * trial.value):
+                trial.value = score
+                trial.best_step = len(trial.scores)
+                trial.feasible_loss = feasible_loss
                 self._due[trial.number] = segment.due
         if segment.end in FAILURES or not trial.scores:
             trial.status = "timed_out" if segment.end == "timed_out" else "failed"
-            trial.value, trial.finished = None, True
+            trial.value = None
+            trial.finished = True
         if trial.value is None or segment.end == "gave_up":
-            trial.merit = math.inf
+            trial.feasible_loss = math.inf
             if trial is self.best:
                 self._choose_best()
         elif segment.returned is not None:
             self._take_returned(trial, segment.returned)
-        if trial.merit < self.to_beat and (not self.scored_by_return or trial.number in self.returned):
+        if trial.feasible_loss < self.to_beat and (not self.scored_by_return or trial.number in self.returned):
             self.best = trial
         return trial
 
@@ -209,10 +254,11 @@ class Ledger:
             self._choose_best()
 
     def _score_by_return(self, trial: Trial) -> None:
-        trial.value, trial.best_step = self.returned[trial.number], len(trial.scores)
-        trial.merit = self.goals.merit(trial.value, trial.step_metrics[-1])
+        trial.value = self.returned[trial.number]
+        trial.best_step = len(trial.scores)
+        trial.feasible_loss = self.goals.feasible_loss(trial.value, trial.step_metrics[-1])
 
     def _choose_best(self) -> None:
         numbers = self.returned if self.scored_by_return else self.trials
         eligible = (self.trials[number] for number in numbers if self.trials[number].eligible)
-        self.best = min(eligible, key=lambda trial: (trial.merit, self._due[trial.number]), default=None)
+        self.best = min(eligible, key=lambda trial: (trial.feasible_loss, self._due[trial.number]), default=None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from hpo.contracts import Budget, EarlierStudy
-from hpo.records.keywords import Rules, declared
+from hpo.records.keywords import Rules, settings_in
 from searchspaces.goals import SIGNS
 from searchspaces.space import Key
 
@@ -103,9 +103,9 @@ class Settings:
     """The time limit that the study began with, if it has been raised since. Strategies plan for the first."""
 
     def __getattr__(self, name: str) -> Any:
-        if name not in declared(Rules):
+        if name not in settings_in(Rules):
             raise AttributeError(name)
-        return self.rules.get(name, declared(Rules)[name].default)
+        return self.rules.get(name, settings_in(Rules)[name].default)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Settings":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hpo.report.trials import TrialTable, evenly
+from hpo.report.trials import TrialTable, evenly_spaced
 
 FEWEST_TRIALS = 50
 _MOST_TRIALS = 500
@@ -16,7 +16,7 @@ def importance(table: TrialTable) -> dict[str, float]:
     So they add up to what the forest can predict, and are all near 0 if the scores are noise. It is empty with
     too few trials, or if all scores are equal.
     """
-    rows = evenly(table.scored, _MOST_TRIALS)
+    rows = evenly_spaced(table.scored, _MOST_TRIALS)
     parameters = table.varied
     if len(rows) < FEWEST_TRIALS or not parameters:
         return {}

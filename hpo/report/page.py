@@ -21,14 +21,14 @@ from hpo.report import summary
 from hpo.report.figures.catalog import TaskFigures, across_objectives
 from hpo.report.figures.figure import Figure, screen_config
 from hpo.report.importance import FEWEST_TRIALS
-from hpo.report.privacy import public, public_command
+from hpo.report.privacy import redact, redact_command
 from hpo.report.terms import terms_in
 from hpo.report.trials import TrialTable, shortened, written
 from hpo.report.vega import vega_script
 from hpo.results.garbage import collection_paused
 from hpo.results.run import Run
 from hpo.results.study import Study
-from hpo.results.tables import Row, Table, number, plural
+from hpo.results.tables import Row, Table, format_value, plural
 from hpo.store.files import replacing
 
 _MOST_FAILURES = 10
@@ -83,7 +83,7 @@ def render_page(study: Study, version: str | None = None) -> str:
         sections=sections,
         pending=pending.without_empty_columns(),
         across=across,
-        command=command and public_command(command),
+        command=command and redact_command(command),
         live=bool(version),
     )
     data = {section.id: section.data for section in sections}
@@ -112,13 +112,13 @@ def _templates() -> jinja2.Environment:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
-        finalize=public,
+        finalize=redact,
     )
     environment.globals.update(
         summary=summary,
         grid=_grid,
         shortened=shortened,
-        number=number,
+        number=format_value,
         written=written,
         plural=plural,
         fewest=FEWEST_TRIALS,
@@ -127,7 +127,7 @@ def _templates() -> jinja2.Environment:
 
 
 def _grid(table: Table) -> tuple[list[list[Markup]], list[bool]]:
-    rows, numeric = table.grid(lambda text: escape(public(text)), lambda text: f"<b>{text}</b>")
+    rows, numeric = table.grid(lambda text: escape(redact(text)), lambda text: f"<b>{text}</b>")
     return [list(map(Markup, row)) for row in rows], numeric
 
 
@@ -137,7 +137,7 @@ def _as_json(value: Any) -> Markup:
     def packed(array: np.ndarray) -> dict[str, str]:
         return {"dtype": array.dtype.name, "base64": base64.b64encode(array.tobytes()).decode()}
 
-    text = json.dumps(public(value), default=packed, separators=(",", ":"), allow_nan=False)
+    text = json.dumps(redact(value), default=packed, separators=(",", ":"), allow_nan=False)
     return Markup(text.replace("<", "\\u003c"))
 
 
@@ -216,7 +216,8 @@ def _test_tables(tests: Mapping[str, Mapping[str, Any]]) -> list[Table]:
 
 def _failures(runs: Sequence[Run]) -> list[tuple[int, Run, Trial]]:
     """The commonest kinds of failure: how often each came, and its first case."""
-    counts, firsts = Counter[str](), dict[str, tuple[Run, Trial]]()
+    counts: Counter[str] = Counter()
+    firsts: dict[str, tuple[Run, Trial]] = {}
     for run in runs:
         for trial in run.trials if run.failed else ():
             if trial.status != "ok":

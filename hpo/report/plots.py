@@ -4,12 +4,13 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from hpo.report.figures.catalog import TaskFigures, across_objectives
 from hpo.report.figures.figure import Figure
-from hpo.report.privacy import public
+from hpo.report.privacy import redact
 from hpo.report.trials import TrialTable
 from hpo.results.analysis import Analysis
 from hpo.results.run import Run
@@ -22,7 +23,18 @@ _PIXELS_PER_INCH = 300
 
 
 class Plot:
-    """A figure that is one column (3.5 inches) wide. It shows in a notebook, and needs no browser to be saved."""
+    """A figure that is one column (3.5 inches) wide. It shows in a notebook, and needs no browser to be saved.
+
+    Attributes:
+        name: The name that `plot` knows it by.
+        title: Its title.
+
+    Example:
+        >>> import hpo
+        >>> figure = hpo.optimize("branin", strategy="random", trials=10).plot("history")
+        >>> figure.title, len(figure.spec["datasets"]["trials"])
+        ('Trials in order', 10)
+    """
 
     def __init__(self, figure: Figure, table: TrialTable | None = None) -> None:
         self.name = figure.name
@@ -35,24 +47,31 @@ class Plot:
         """The Vega-Lite specification with its data, to change or to give to `altair.Chart.from_dict`."""
         figure = self._figure
         trials = list(self._table.records(figure.keys, figure.most)) if self._table and figure.keys else []
-        return public(figure.on_screen() | figure.on_paper() | {"datasets": {"trials": trials}})
+        return redact(figure.on_screen() | figure.on_paper() | {"datasets": {"trials": trials}})
 
     def save(self, path: str | Path) -> None:
-        """Write the figure as PDF, SVG or PNG, by the ending of `path`."""
+        """Write the figure to a file.
+
+        Args:
+            path: The file. Its ending, .pdf, .svg or .png, chooses the format.
+
+        Raises:
+            UsageError: If it has another ending.
+        """
         path = Path(path).expanduser()
-        if (form := path.suffix[1:].lower()) not in FORMATS:
+        if (file_format := path.suffix[1:].lower()) not in FORMATS:
             raise UsageError(f"Cannot tell the format of {path.name}. End the name in .pdf, .svg or .png.")
-        content = self._render(form)
+        content = self._render(file_format)
         with replacing(path) as draft:
             draft.write_bytes(content)
 
-    def _render(self, form: str) -> bytes:
+    def _render(self, file_format: str) -> bytes:
         import vl_convert
 
         svg = vl_convert.vegalite_to_svg(json.dumps(self.spec), allowed_base_urls=[])
-        if form == "pdf":
+        if file_format == "pdf":
             return vl_convert.svg_to_pdf(svg)
-        if form == "png":
+        if file_format == "png":
             return vl_convert.svg_to_png(svg, ppi=_PIXELS_PER_INCH)
         size = r' width="([\d.]+)" height="([\d.]+)"'
         return re.sub(size, r' width="\1pt" height="\2pt" color="black"', svg, count=1).encode()
@@ -109,7 +128,7 @@ def plot_of(source: Analysis | Run, name: str | None = None, objective: str | No
     raise unknown("figure", name, plots) if plots else UsageError("There is nothing to plot: no trial has a score.")
 
 
-def save_all(study: Analysis, folder: Path, form: str) -> Iterator[Path]:
+def save_all(study: Analysis, folder: Path, file_format: str) -> Iterator[Path]:
     """Write every figure of the report into `folder`, and yield each file's path."""
     groups = {"": plots_of(study)}
     if len(study.settings.objectives) > 1:
@@ -117,10 +136,9 @@ def save_all(study: Analysis, folder: Path, form: str) -> Iterator[Path]:
     taken: set[str] = set()
     for prefix, plots in groups.items():
         for name, plot in plots.items():
-            stem = re.sub(r"[^\w-]+", "_", public(prefix)[-40:] + public(name)[:40], flags=re.ASCII).strip("_-")
-            unique = next(
-                s for s in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 3))) if s.lower() not in taken
-            )
+            stem = re.sub(r"[^\w-]+", "_", redact(prefix)[-40:] + redact(name)[:40], flags=re.ASCII).strip("_-")
+            candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
+            unique = next(name for name in candidates if name.lower() not in taken)
             taken.add(unique.lower())
-            plot.save(path := folder / f"{unique}.{form}")
+            plot.save(path := folder / f"{unique}.{file_format}")
             yield path

@@ -25,7 +25,7 @@ def _homes() -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=4096)
-def _public_text(text: str) -> str:
+def _redact_text(text: str) -> str:
     text = _UNWRITABLE.sub(lambda match: ascii(match[0])[1:-1], text)
     text = _BEARER.sub(HIDDEN, hide(text, secrets_in({"": text})))
     for match in reversed(list(_NAMED.finditer(text))):
@@ -34,18 +34,18 @@ def _public_text(text: str) -> str:
     return _homes().sub("~", text)
 
 
-def public(value: Any) -> Any:
-    """`value` with `~` for a home folder and `<secret>` for a secret, in any text in its lists and dicts."""
+def redact(value: Any) -> Any:
+    """Replace home folders by `~` and secrets by `<secret>`, in `value` and in any text in its lists and dicts."""
     if type(value) is str:
-        return _public_text(value)
+        return _redact_text(value)
     if isinstance(value, dict):
-        return {public(name): public(item) for name, item in value.items()}
+        return {redact(name): redact(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [item if type(item) is float else public(item) for item in value]
+        return [item if type(item) is float else redact(item) for item in value]
     return value
 
 
-def public_command(command: str) -> str:
+def redact_command(command: str) -> str:
     """A shell command with `$HOME` for a home folder, so that it still runs."""
     homes = _homes()
     return _QUOTED.sub(lambda part: homes.sub("'\"$HOME\"'" if part[1] else '"$HOME"', part[0]), command)

@@ -11,7 +11,7 @@ from hpo.report.figures.catalog import TaskFigures
 from hpo.report.trials import TrialTable, shortened, written
 from hpo.results.caveats import estimate_sentence
 from hpo.results.run import Run, winner
-from hpo.results.tables import number
+from hpo.results.tables import format_value
 
 _MOST_NAMED = 10
 _MOST_NOTES = 3
@@ -45,7 +45,8 @@ def what_was_run(settings: Settings, objective: str | None = None) -> str:
 
 def what_was_best(figures: TaskFigures) -> str:
     """The best trial and its configuration, or why there is none."""
-    table, run = figures.table, figures.winner
+    table = figures.table
+    run = figures.winner
     settings = table.task.settings
     if not table.scored:
         return "Every trial failed, so there is no result." if table.total else "No trial has finished yet."
@@ -55,23 +56,23 @@ def what_was_best(figures: TaskFigures) -> str:
         rows, losses = _front(table)
         trial = table.trials[rows[_most_balanced(losses)]]
         goals = {table.score: trial.value} | {name: trial.metrics[name] for name in settings.other_goals}
-        values = _listed([f"{name} {number(value)}" for name, value in goals.items()], "goals")
+        values = _listed([f"{name} {format_value(value)}" for name, value in goals.items()], "goals")
         opening = "One trial is the best on every goal. It"
         if np.ptp(losses, axis=0).any():
             opening = f"No trial is the best on every goal: {len(rows):,} form the Pareto front. The most balanced"
         return f"{opening} has {values}{_training(trial, settings)}"
     trial = run.best
-    sentence = f"The best single trial has {table.score} {number(trial.value)}"
+    sentence = f"The best single trial has {table.score} {format_value(trial.value)}"
     if run.confirmation:
-        sentence = f"The best configuration has an estimated {table.score} of {number(trial.value)}"
+        sentence = f"The best configuration has an estimated {table.score} of {format_value(trial.value)}"
     if run.test_value is not None:
-        sentence += f" on validation and {number(run.test_value)} on test"
+        sentence += f" on validation and {format_value(run.test_value)} on test"
     sentence += _training(trial, settings)
     if run.confirmation:
         sentence += f" {estimate_sentence(run, len(table.task.runs))}"
-    if len(table.task.teams) > 1:
+    if len(table.task.runs_by_strategy) > 1:
         sentence += f" It came from {run.strategy}"
-        if len(table.task.runs) > len(table.task.teams):
+        if len(table.task.runs) > len(table.task.runs_by_strategy):
             sentence += "; strategies are ranked over all of their seeds, not by one trial"
         sentence += "."
     return sentence
@@ -92,9 +93,9 @@ def run_notes(runs: Sequence[Run]) -> list[str]:
     """What was unusual in the runs. The notes of the run that holds the best trial stand beside that trial."""
     best = winner(runs)
     lines = [f"{run.strategy}, seed {run.seed}: {note}" for run in runs if run is not best for note in run.notes]
-    return (
-        [*lines[:_MOST_NOTES], f"{len(lines) - _MOST_NOTES} more notes are left out."] if lines[_MOST_NOTES:] else lines
-    )
+    if len(lines) <= _MOST_NOTES:
+        return lines
+    return [*lines[:_MOST_NOTES], f"{len(lines) - _MOST_NOTES} more notes are left out."]
 
 
 def _front(table: TrialTable) -> tuple[list[int], np.ndarray]:

@@ -13,10 +13,10 @@ import numpy as np
 from hpo.records.ledger import Trial
 from hpo.records.secrets import HIDDEN, is_secret_name
 from hpo.results.run import Run, winner
-from hpo.results.tables import number
+from hpo.results.tables import format_value
 from hpo.results.task import Task
 from searchspaces.parameters import Choice, Int, Parameter, Simplex
-from searchspaces.space import plain
+from searchspaces.space import to_json_values
 
 MOST_TRIALS = 120_000
 MOST_CELLS = 4_000_000
@@ -41,11 +41,11 @@ class Column:
 
     def unit(self, values: np.ndarray) -> np.ndarray:
         """Where values lie between `low` (0) and `high` (1)."""
-        stretch = np.log if self.log else np.asarray
-        return (stretch(values) - stretch(self.low)) / (stretch(self.high) - stretch(self.low))
+        to_scale = np.log if self.log else np.asarray
+        return (to_scale(values) - to_scale(self.low)) / (to_scale(self.high) - to_scale(self.low))
 
 
-def evenly(count: int, most: int) -> np.ndarray:
+def evenly_spaced(count: int, most: int) -> np.ndarray:
     """At most `most` evenly spaced indices below `count`, from 0."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
@@ -91,11 +91,11 @@ class TrialTable:
     def _select(self) -> tuple[list[Run], list[Trial]]:
         trials = [trial for run in self.task.runs for trial in run.trials]
         owners = np.repeat(np.arange(len(self.task.runs)), [len(run.trials) for run in self.task.runs])
-        merits = np.array([trial.merit for trial in trials], float)
+        feasible_losses = np.array([trial.feasible_loss for trial in trials], float)
         best = self.winner and self.winner.best_as_run  # in a noisy run, others may have better single scores
-        order = np.lexsort((merits, np.array([trial is not best for trial in trials], bool)))
+        order = np.lexsort((feasible_losses, np.array([trial is not best for trial in trials], bool)))
         # Behind the trials that may win come those outside the limits, and last those without a score.
-        others = order[np.isfinite(merits).sum() :]
+        others = order[np.isfinite(feasible_losses).sum() :]
         losses = self.sign * np.array([trials[index].value for index in others], float)
         others[:] = others[np.argsort(losses, kind="stable")]
 
@@ -104,7 +104,7 @@ class TrialTable:
         if len(trials) > most:
             wanted = {id(run.best_as_run) for run in self.task.runs} | {id(trial) for _, trial in self.front}
             kept = np.array([id(trial) in wanted for trial in trials])[order]
-            kept[evenly(len(trials), most)] = True
+            kept[evenly_spaced(len(trials), most)] = True
             kept[:20] = True
             order = order[kept]
         runs = [self.task.runs[index] for index in owners[order].tolist()]
@@ -181,7 +181,7 @@ class TrialTable:
     def records(self, keys: Sequence[str], most: int) -> Iterator[dict[str, Any]]:
         """The data of a figure of trials, as trials.js builds it in the page: the front, and an even sample."""
         front = np.flatnonzero(self.values["front"])
-        for row in np.union1d(evenly(self.scored, most), front[evenly(len(front), most)]).tolist()[::-1]:
+        for row in np.union1d(evenly_spaced(self.scored, most), front[evenly_spaced(len(front), most)]).tolist()[::-1]:
             record = {"row": row, "strategy": self.runs[row].strategy, "matches": True, "chosen": False}
             for key in keys:
                 if key == "curve":
@@ -216,7 +216,9 @@ class TrialTable:
 
     def _texts(self) -> tuple[list[str], np.ndarray]:
         """The distinct notes and tracebacks, and the index of each row's. Past the page's limit, last lines only."""
-        places, indices, room = {"": 0}, [], self.share * MOST_CHARACTERS
+        places = {"": 0}
+        indices = []
+        room = self.share * MOST_CHARACTERS
         for trial in self.trials:
             text = trial.reason.strip()
             if trial.repeat_of is not None:
@@ -232,7 +234,7 @@ class TrialTable:
 
 def written(value: Any, digits: int = 5) -> str:
     """A parameter's value, rounded. A float keeps its point, since 1 and 1.0 often mean different things to a model."""
-    text = number(value, digits)
+    text = format_value(value, digits)
     return f"{text}.0" if isinstance(value, float) and text.lstrip("-").isdigit() else text
 
 
@@ -285,9 +287,9 @@ def _python(value: Any) -> str:
         return "{" + ", ".join(f"{_python(name)}: {_python(item)}" for name, item in value.items()) + "}"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
-    return repr(plain(value))
+    return repr(to_json_values(value))
 
 
 def _json(value: Any) -> str:
     """JSON has no infinity or NaN, so they become text."""
-    return json.dumps(json.loads(json.dumps(plain(value)), parse_constant=str))
+    return json.dumps(json.loads(json.dumps(to_json_values(value)), parse_constant=str))

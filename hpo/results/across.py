@@ -42,12 +42,14 @@ class Ranks(Table):
 def ranks(suite: Suite) -> Ranks:
     mean_ranks = dict(zip(suite.strategies, suite.ranks.mean(axis=0).tolist(), strict=True))
     order = sorted(mean_ranks, key=mean_ranks.__getitem__)
-    tests, friedman_p = suite.tests(combinations(order, 2)), suite.friedman()
+    tests = suite.tests(combinations(order, 2))
+    friedman_p = suite.friedman()
     rows = []
     for name in order:
         regrets = [task.final_regrets(name) for task in suite.tasks]
         paired = [{seed: of[seed] for seed in seeds} for of, seeds in zip(regrets, suite.seeds.values(), strict=True)]
-        iqm, to_leader = estimates.interquartile_mean(paired), tests.get((name, order[0]))
+        iqm = estimates.interquartile_mean(paired)
+        to_leader = tests.get((name, order[0]))
         rows.append(
             {
                 "strategy": name,
@@ -108,7 +110,8 @@ class Versus(Table):
 
 def versus(suite: Suite, strategy: str) -> Versus:
     rivals = [name for name in suite.strategies if name != strategy]
-    tests, rows = suite.tests((strategy, rival) for rival in rivals), []
+    tests = suite.tests((strategy, rival) for rival in rivals)
+    rows = []
     for rival in rivals:
         chance = suite.probability_of_improvement(strategy, rival)
         wins, ties, losses = suite.record(strategy, rival)
@@ -157,9 +160,11 @@ def scores(tasks: Sequence[Task], strategies: Sequence[str]) -> Scores:
     columns = {name: f"{name} (strategy)" if name in own else name for name in strategies}
     directions = {task: "higher" if task.settings.other_goals or task.settings.sign < 0 else "lower" for task in tasks}
     mixed = len(set(directions.values())) > 1
-    rows, marked = [], []
+    rows = []
+    marked = []
     for task, better in directions.items():
-        sign, ranks = -1 if better == "higher" else 1, places(task.losses)
+        sign = -1 if better == "higher" else 1
+        ranks = places(task.losses)
         means = {name: mean_of(sign * loss for loss in task.losses.get(name, {}).values()) for name in strategies}
         best = [name for name, rank in ranks.items() if rank == 1 and means[name] is not None]
         rows.append(
@@ -201,7 +206,8 @@ def progress(suite: Suite) -> Table:
     if budget and unit in ("trials", "steps"):
         shares = np.unique(np.rint(shares * budget)) / budget
 
-    mean_ranks, regrets = np.zeros((len(suite.strategies), len(shares))), []
+    mean_ranks = np.zeros((len(suite.strategies), len(shares)))
+    regrets = []
     for task, seeds in suite.seeds.items():
         losses = []
         for name in suite.strategies:

@@ -87,7 +87,10 @@ class Analysis:
             A row per rival, with the probability of improvement and a test that is corrected for these pairs alone.
 
         Example:
-            study.versus("tpe").to_latex("tpe.tex")
+            >>> import hpo
+            >>> study = hpo.compare("branin", strategies=["random", "sobol"], seeds=6, trials=5)
+            >>> [row["rival"] for row in study.versus("sobol")]
+            ['random']
         """
         names = [entry.name for entry in self.settings.strategies]
         if strategy not in names:
@@ -112,7 +115,10 @@ class Analysis:
             The leader's `name`, whether its lead is `proven`, and a `sentence`. None if nothing is compared.
 
         Example:
-            print(study.leader().sentence)
+            >>> import hpo
+            >>> study = hpo.compare("branin", strategies=["random", "sobol"], seeds=6, trials=5)
+            >>> study.leader().name == study.leaderboard[0]["strategy"]
+            True
         """
         if objective is None and len(self.tasks) == 1:
             objective = next(iter(self.tasks))
@@ -123,6 +129,6 @@ class Analysis:
             return leader(self.leaderboard.of(objective), "strategy", f"on {objective}")
         if len(self.models) == len(self.tasks) and len({row["data_id"] for row in self.models}) == 1:
             return leader(self.models, "model", "the models")
-        return (
-            leader(self.ranks, "strategy", f"across {self.ranks[0]['objectives']} objectives") if self.ranks else None
-        )
+        if not self.ranks:
+            return None
+        return leader(self.ranks, "strategy", f"across {self.ranks[0]['objectives']} objectives")

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from hpo.results.estimates import Estimate
 from hpo.results.run import Run
-from hpo.results.tables import Row, number, plural
-from hpo.results.task import Task, crash
+from hpo.results.tables import Row, format_value, plural
+from hpo.results.task import Task, crash_message
 
 
 def counts(tasks: Sequence[Task], strategy: str) -> Row:
@@ -21,7 +21,11 @@ def shown(row: Row) -> Row:
 
 
 def interval(estimate: Estimate, digits: int = 5) -> str | None:
-    return None if estimate.low is None else f"{number(estimate.low, digits)} to {number(estimate.high, digits)}"
+    return (
+        None
+        if estimate.low is None
+        else f"{format_value(estimate.low, digits)} to {format_value(estimate.high, digits)}"
+    )
 
 
 def estimate_sentence(run: Run, runs: int) -> str:
@@ -36,7 +40,7 @@ def estimate_sentence(run: Run, runs: int) -> str:
 
 
 def first_crash(runs: Iterable[Run]) -> str:
-    return next(filter(None, map(crash, runs)), "")
+    return next(filter(None, map(crash_message, runs)), "")
 
 
 def sentences(name: str, runs: int, crashed_runs: int, centre_runs: int, reason: str) -> list[str]:
@@ -57,7 +61,7 @@ def sentences(name: str, runs: int, crashed_runs: int, centre_runs: int, reason:
 def remarks(tasks: Sequence[Task]) -> list[str]:
     """`sentences` for each strategy, over all these tasks."""
     lines = []
-    for name in dict.fromkeys(name for task in tasks for name in task.teams):
-        runs = [run for task in tasks for run in task.teams.get(name, [])]
+    for name in dict.fromkeys(name for task in tasks for name in task.runs_by_strategy):
+        runs = [run for task in tasks for run in task.runs_by_strategy.get(name, [])]
         lines += sentences(name, len(runs), **counts(tasks, name), reason=first_crash(runs))
     return lines

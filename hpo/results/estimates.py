@@ -75,7 +75,8 @@ def _over_seeds(value: float, tasks: Sequence[Mapping[int, float]]) -> Estimate:
         return Estimate(value, value, value)
     errors: dict[int, float] = {}
     for task in tasks:
-        centre, scale = fmean(task.values()), math.sqrt(len(task) * (len(task) - 1))
+        centre = fmean(task.values())
+        scale = math.sqrt(len(task) * (len(task) - 1))
         for seed, regret in task.items():
             errors[seed] = errors.get(seed, 0) + (regret - centre) / scale
     margin = _margin(math.hypot(*errors.values()) / len(tasks), fewest) / (value * (1 - value))
@@ -86,7 +87,8 @@ def _over_seeds(value: float, tasks: Sequence[Mapping[int, float]]) -> Estimate:
 @np.errstate(over="ignore")
 def chance_of_winning(a: np.ndarray, b: np.ndarray) -> float:
     """The chance that a run with one of the losses `a` beats one of `b`. A tie counts half."""
-    error, ordered = np.where(np.isfinite(a), abs(a), 0) * precision(a, b), np.sort(b)
+    error = np.where(np.isfinite(a), abs(a), 0) * precision(a, b)
+    ordered = np.sort(b)
     ahead, ahead_or_equal = np.searchsorted(ordered, a - error), np.searchsorted(ordered, a + error, side="right")
     return 1 - int((ahead + ahead_or_equal).sum()) / (2 * len(a) * len(b))
 

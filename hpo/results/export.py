@@ -8,12 +8,13 @@ import optuna
 from optuna.trial import TrialState, create_trial
 from sqlalchemy import URL
 
+from hpo.records.ledger import Trial
 from hpo.results.run import Run
 from hpo.store.files import replacing
 from searchspaces.distributions import distributions, to_params
 from searchspaces.errors import UsageError
 from searchspaces.objective import whole_steps
-from searchspaces.space import plain
+from searchspaces.space import to_json_values
 
 
 def to_optuna(runs: list[Run], path: Path) -> None:
@@ -39,25 +40,33 @@ def _unsynced(path: Path) -> sqlite3.Connection:
 
 
 def _trials(run: Run) -> list[optuna.trial.FrozenTrial]:
-    found, trials = distributions(run.space, ordered=False), []
+    all_distributions = distributions(run.space, ordered=False)
+    trials = []
     for trial in run.trials:
-        whole = whole_steps(run.settings.max_steps, trial.config)
-        state = TrialState.COMPLETE if trial.finished else TrialState.PRUNED
+        params = to_params(run.space, trial.config, ordered=False)
+        has_steps = whole_steps(run.settings.max_steps, trial.config) > 1
+        values = None
+        if trial.value is not None:
+            values = [trial.value, *(trial.metrics[goal] for goal in run.settings.other_goals)]
+        attributes = trial.notes | {"config": to_json_values(trial.config)}
+        if trial.repeat_of is not None:
+            attributes["repeat_of"] = trial.repeat_of
+        if trial.reason:
+            attributes["reason"] = trial.reason
         trials.append(
             create_trial(
-                state=TrialState.FAIL if trial.status != "ok" else state if trial.eligible else TrialState.PRUNED,
-                values=None
-                if trial.value is None
-                else [trial.value, *(trial.metrics[goal] for goal in run.settings.other_goals)],
-                params=(params := to_params(run.space, trial.config, ordered=False)),
-                distributions={name: found[name] for name in params},
-                intermediate_values=dict(enumerate(trial.scores, 1)) if whole > 1 else {},
-                user_attrs={
-                    **trial.notes,
-                    "config": plain(trial.config),
-                    **({} if trial.repeat_of is None else {"repeat_of": trial.repeat_of}),
-                    **({"reason": trial.reason} if trial.reason else {}),
-                },
+                state=_state(trial),
+                values=values,
+                params=params,
+                distributions={name: all_distributions[name] for name in params},
+                intermediate_values=dict(enumerate(trial.scores, 1)) if has_steps else {},
+                user_attrs=attributes,
             )
         )
     return trials
+
+
+def _state(trial: Trial) -> TrialState:
+    if trial.status != "ok":
+        return TrialState.FAIL
+    return TrialState.COMPLETE if trial.finished and trial.eligible else TrialState.PRUNED

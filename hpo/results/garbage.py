@@ -1,4 +1,4 @@
-"""Pausing Python's cycle collector while the records of many trials are built."""
+"""Pausing Python's cycle collector while many lasting objects are built, such as trials or a library's classes."""
 
 import gc
 from collections.abc import Iterator

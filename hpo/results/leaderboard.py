@@ -113,17 +113,18 @@ def mean_of(values: Iterable[float | None]) -> float | None:
 
 def leaderboard(task: Task) -> Leaderboard:
     tests = statistics.pairwise(task.losses, crashed=task.crashes)
-    ranks, sign = places(task.losses), task.settings.sign
+    ranks = places(task.losses)
+    sign = task.settings.sign
     leader = next(iter(ranks))
-    target = median(task.finals[BASELINE].values()) if BASELINE in task.finals else math.inf
+    target = median(task.final_losses[BASELINE].values()) if BASELINE in task.final_losses else math.inf
     board = Leaderboard()
     for name, rank in ranks.items():
-        runs = task.teams[name]
-        values = [sign * loss for loss in task.finals[name].values() if loss < math.inf]
+        runs = task.runs_by_strategy[name]
+        values = [sign * loss for loss in task.final_losses[name].values() if loss < math.inf]
         tested = [(run.best.value, run.test_value) for run in runs if run.best and run.test_value is not None]
         best = estimates.mean(values, task.settings.score_range)
         to_leader, to_random = tests.get((name, leader)), tests.get((name, BASELINE))
-        middle = median(task.finals[name].values())
+        middle = median(task.final_losses[name].values())
         volume = mean_of(-loss for loss in task.losses[name].values())
         lacking = sum(bool(run.best) and not run.confirmation for run in runs)
         board.append(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from hpo.records.settings import ObjectiveSettings
@@ -55,7 +56,7 @@ def models(tasks: Mapping[str, Task]) -> Models:
     remarks = [f"These models are scored on the same validation rows ({aims}). The test scores do not rank them."]
     if members[0].settings.other_goals:
         remarks.append("Ranked by hypervolume, where higher is better. The mean is of the first goal.")
-    if any(len(task.teams) > 1 for task in members):
+    if any(len(task.runs_by_strategy) > 1 for task in members):
         remarks.append("A model's score at a seed is the mean over the strategies that tuned it.")
     if len({row["budget"] for row in rows}) > 1:
         remarks.append("The models were tuned with unequal budgets.")
@@ -74,18 +75,31 @@ def _per_seed(losses: Mapping[Run, float]) -> dict[int, float]:
     return {seed: math.inf if (mean := mean_of(found)) is None else mean for seed, found in seeds.items()}
 
 
+def _budget_text(task: Task, group: Sequence[Task]) -> str:
+    """A trial of one step is a whole training, so its budget is worded as that of the models with several steps."""
+    budget = task.settings.budgets[-1]
+    if task.settings.max_steps == 1 and any(other.settings.budgets[-1].whole for other in group):
+        budget = replace(budget, whole=True)
+    return str(budget)
+
+
 def _ranked(group: Sequence[Task]) -> list[Row]:
-    tasks, settings = {task.name: task for task in group}, group[0].settings
-    finals = {task.name: _per_seed({run: task.finals[run.strategy][run.seed] for run in task.runs}) for task in group}
-    losses = finals
+    tasks = {task.name: task for task in group}
+    settings = group[0].settings
+    final_losses = {
+        task.name: _per_seed({run: task.final_losses[run.strategy][run.seed] for run in task.runs}) for task in group
+    }
+    losses = final_losses
     if settings.other_goals:
         volumes = hypervolumes({run: front for task in group for run, front in task.fronts.items()})
         losses = {task.name: _per_seed({run: -volumes[run] for run in task.runs}) for task in group}
     tests = statistics.pairwise(losses, crashed=[task.name for task in group if task.crashes])
-    ranks, rows = places(losses), []
+    ranks = places(losses)
+    rows = []
     for name, rank in ranks.items():
-        task, to_leader = tasks[name], tests.get((name, next(iter(ranks))))
-        values = [settings.sign * loss for loss in finals[name].values() if loss < math.inf]
+        task = tasks[name]
+        to_leader = tests.get((name, next(iter(ranks))))
+        values = [settings.sign * loss for loss in final_losses[name].values() if loss < math.inf]
         best = estimates.mean(values, settings.score_range)
         volume = mean_of(-loss for loss in losses[name].values())
         rows.append(
@@ -101,10 +115,12 @@ def _ranked(group: Sequence[Task]) -> list[Row]:
                 "vs_leader": to_leader.verdict if to_leader else "leader",
                 "p_leader": to_leader and to_leader.p,
                 "seeds_needed": statistics.seeds_needed(len(group)),
-                "budget": str(task.settings.budgets[-1]),
+                "budget": _budget_text(task, group),
                 "trials": fmean(len(run.trials) for run in task.runs),
                 "seconds": round(fmean(run.seconds for run in task.runs), 4),
-                "failed_runs": sum(loss == math.inf for team in task.finals.values() for loss in team.values()),
+                "failed_runs": sum(
+                    loss == math.inf for by_seed in task.final_losses.values() for loss in by_seed.values()
+                ),
                 "crashed_runs": task.crashes.total(),
                 "centre_runs": task.centre_wins.total(),
                 "data_id": settings.data_id,

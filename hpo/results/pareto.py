@@ -21,7 +21,8 @@ def hypervolumes(fronts: Mapping[Run, np.ndarray]) -> dict[Run, float]:
     every = np.vstack(list(fronts.values()))
     if not len(every):
         return dict.fromkeys(fronts, -math.inf)
-    low, span = every.min(axis=0), np.ptp(every, axis=0)
+    low = every.min(axis=0)
+    span = np.ptp(every, axis=0)
     scale = np.where(span > 0, span, 1) * MARGIN
     return {run: _volume((front - low) / scale) if len(front) else -math.inf for run, front in fronts.items()}
 

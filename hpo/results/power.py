@@ -8,8 +8,11 @@ from hpo.results.tables import plural
 
 def too_few_seeds(settings: Settings) -> str:
     """Sentences that say what no result on so few seeds could tell apart. Empty if there are enough."""
-    seeds, strategies, objectives = len(settings.seeds), len(settings.strategies), len(settings.objectives)
-    given, lines = plural(seeds, "seed"), []
+    seeds = len(settings.seeds)
+    strategies = len(settings.strategies)
+    objectives = len(settings.objectives)
+    given = plural(seeds, "seed")
+    lines = []
     if strategies > 1 and seeds < (needed := seeds_needed(strategies)):
         where = " on any one objective" if objectives > 1 else ""
         lines.append(f"Too few seeds: {given} cannot tell {strategies} strategies apart{where}; that takes {needed}.")

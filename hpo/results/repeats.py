@@ -59,18 +59,19 @@ class Repeats:
         return [curve[min(step, len(curve)) - 1] for curve, over in curves if over or step <= len(curve)]
 
     def mean_curve(self, original: int) -> list[tuple[float, float]]:
-        """At each step, the merit of the mean result and its penalised loss, which ranks those outside the limits."""
-        goals, trials = self._ledger.goals, self.trials(original)
+        """At each step, the mean result's feasible loss, and its penalised loss to rank those outside the limits."""
+        goals = self._ledger.goals
+        trials = self.trials(original)
         steps = max(len(self._curve(trial)) for trial in trials)
-        means = [_mean(self._at(step, trials), goals.needs) for step in range(1, steps + 1)]
-        return [(goals.merit(*mean), goals.penalised(*mean)[0]) for mean in means]
+        means = [_mean(self._at(step, trials), goals.required_metrics) for step in range(1, steps + 1)]
+        return [(goals.feasible_loss(*mean), goals.penalised(*mean)[0]) for mean in means]
 
     def ranked(self, originals: Iterable[int]) -> list[int]:
         """Best first by mean score. Those with a failed repeat, or whose means are outside the limits, go last."""
 
         def standing(original: int) -> tuple[bool, bool, float]:
-            merit, loss = min(self.mean_curve(original))
-            return merit == math.inf, self.failures(original) > 0, loss
+            feasible_loss, loss = min(self.mean_curve(original))
+            return feasible_loss == math.inf, self.failures(original) > 0, loss
 
         return sorted(originals, key=standing)
 
@@ -99,19 +100,20 @@ class Repeats:
         """
         if not (confirmation := self.confirmation()):
             return self._ledger.best
-        goals, step = self._ledger.goals, confirmation.step
+        goals = self._ledger.goals
+        step = confirmation.step
         results = self._at(step, confirmation.trials)
         scores = [score for score, _ in results]
         value, low, high = estimates.mean(scores, bounds, self._samples_of_noise(confirmation))
         assert value is not None
-        within_limits = [goals.merit(*result) < math.inf for result in results]
+        within_limits = [goals.feasible_loss(*result) < math.inf for result in results]
         trial = confirmation.trials[within_limits.index(True) if any(within_limits) else 0]
         shared_names = [name for name in results[0][1] if all(name in metrics for _, metrics in results)]
         return replace(
             trial,
             value=value,
             interval=None if low is None or high is None else (low, high),
-            merit=goals.sign * value,
+            feasible_loss=goals.sign * value,
             best_step=len(trial.scores),
             step_metrics=[*trial.step_metrics[:-1], _mean(results, shared_names)[1]],
         )

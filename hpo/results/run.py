@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hpo.records.ledger import Ledger, Segment, Trial
+from hpo.records.ledger import Ledger, Segment, Trial, begun_in_order
 from hpo.records.settings import ObjectiveSettings, RunId, Summary
 from hpo.results.repeats import Repeats
 from hpo.results.tables import Row, Table
@@ -61,12 +61,30 @@ def trial_row(trial: Trial, head: Row | None = None) -> Row:
 
 @dataclass(eq=False)
 class Run:
-    """`trials` in the order of their numbers, and the `best` of them (None if none is eligible).
+    """The results of one strategy on one objective with one seed, as `optimize` returns them.
 
-    `pending` lists the trials that are under way in a study that is still running.
+    Attributes:
+        objective: The objective's name.
+        strategy: The strategy's name.
+        seed: The run's seed.
+        trials: The trials, in the order of their numbers. The list also has `to_table()` and `to_pandas()`.
+        best: The best trial, or None if none may win. In a noisy run it is a copy of one of the winner's trials, whose
+            `value` is the mean score of the repeats that measured it, and it has an `interval`.
+        pending: The trials that are under way, in a study that is still running.
+        reason: Why the run ended. It is empty while the run is under way.
+        steps: The steps that were trained.
+        cost: The declared cost of those steps.
+        failed: How many trials failed.
+        repeats: How many proposals were answered from the record, at no cost.
+        seconds: The run's wall time.
+        training_seconds: The time that its trials took.
+        optimizer_seconds: The time that its strategy took.
 
-    In a `noisy` run, `best` is a copy of one of the winner's trials. Its `value` is the mean score of the repeats that
-    the `confirmation` lists, and it has an `interval`.
+    Example:
+        >>> import hpo
+        >>> run = hpo.optimize(lambda config: config["n"], hpo.Space(n=hpo.Int(1, 3)), strategy="grid")
+        >>> run.best.value, len(run.trials), run.reason
+        (1.0, 3, 'every configuration has been tried')
     """
 
     id: RunId
@@ -79,14 +97,12 @@ class Run:
 
     def __post_init__(self) -> None:
         self.objective, self.strategy, self.seed = self.id
-        self.direction, self.sign = self.settings.direction, self.settings.sign
-        begun = [segment for segment in self.segments if segment.scores or segment.end]
+        self.direction = self.settings.direction
+        self.sign = self.settings.sign
         under_way = {segment.trial: segment for segment in self.segments if not segment.end and not self.summary.reason}
-        self.segments = sorted(begun, key=lambda segment: segment.order)
+        self.segments = begun_in_order(self.segments)
         self.goals = Goals(self.direction, self.settings.other_goals, self.settings.limits)
-        ledger = Ledger(self.space, self.goals, self.settings.max_steps)
-        for segment in self.segments:
-            ledger.add(segment)
+        ledger = Ledger(self.space, self.goals, self.settings.max_steps, self.segments)
         self.trials = Trials(ledger.trials[number] for number in sorted(ledger.trials))
         self.pending = Trials(
             ledger.trials.get(number) or Trial(number, ledger.config_of(segment), finished=False)
@@ -104,7 +120,8 @@ class Run:
         self.training_seconds = sum(trial.seconds for trial in self.trials)
         self.optimizer_seconds = self.summary.optimizer_seconds
         self.seconds = max([self.summary.seconds, *(segment.clock for segment in self.segments)])
-        self.repeats, self.reason = self.summary.repeats, self.summary.reason
+        self.repeats = self.summary.repeats
+        self.reason = self.summary.reason
 
     @property
     def notes(self) -> list[str]:
@@ -157,7 +174,7 @@ class Run:
         """The trials within the limits that no other beats on every goal, best first on the first goal."""
         import moocore
 
-        trials = sorted((trial for trial in self.trials if trial.eligible), key=lambda trial: trial.merit)
+        trials = sorted((trial for trial in self.trials if trial.eligible), key=lambda trial: trial.feasible_loss)
         kept = moocore.is_nondominated(self.losses(trials), keep_weakly=True) if trials else []
         return Trials(trial for trial, keep in zip(trials, kept, strict=True) if keep)
 
@@ -167,15 +184,23 @@ class Run:
         Args:
             name: Such as "learning-curves" or "parameter-lr"; see `plots`. By default it is the first.
 
+        Returns:
+            The figure.
+
         Example:
-            run.plot("history").save("history.pdf")
+            >>> import hpo
+            >>> figure = hpo.optimize("branin", strategy="random", trials=10).plot("history")
         """
         from hpo.report.plots import plot_of
 
         return plot_of(self, name)
 
     def plots(self) -> "Plots":
-        """All of the run's figures, as a dict by name that shows in a notebook."""
+        """Draw all of the run's figures.
+
+        Returns:
+            A dict of figures by name, which shows in a notebook.
+        """
         from hpo.report.plots import plots_of
 
         return plots_of(self)
@@ -190,17 +215,20 @@ class Run:
         """The cost spent at each improvement, and the best value from then on."""
         excluded = {trial.number for trial in self.trials if not trial.eligible}
         by_number = {trial.number: trial for trial in self.trials} if self.scored_by_return else {}
-        costs, losses, spent, least = [], [], 0.0, math.inf
+        costs = []
+        losses = []
+        spent = 0.0
+        least = math.inf
         for segment in self.segments:
-            merits = list(enumerate(segment.merits(self.goals), 1))
+            feasible_losses = list(enumerate(segment.feasible_losses(self.goals), 1))
             if self.scored_by_return:
-                final = len(merits), by_number[segment.trial].merit
-                merits = [] if segment.returned is None else [final]
-            for step, merit in merits:
-                if merit < least and segment.trial not in excluded:
-                    least = merit
+                final = len(feasible_losses), by_number[segment.trial].feasible_loss
+                feasible_losses = [] if segment.returned is None else [final]
+            for step, feasible_loss in feasible_losses:
+                if feasible_loss < least and segment.trial not in excluded:
+                    least = feasible_loss
                     costs.append(spent + step * segment.step_cost)
-                    losses.append(merit)
+                    losses.append(feasible_loss)
             spent += segment.charged * segment.step_cost
         amounts, best_losses = self.ending_at_estimate(np.array(costs), np.array(losses))
         return amounts, self.sign * best_losses
@@ -209,8 +237,8 @@ class Run:
         """A curve of the best single losses, cut off at the winner's estimate, if the run has one."""
         if not (self.confirmation and self.best):
             return amounts, losses
-        worse = min(int((losses > self.best.merit).sum()), len(losses) - 1)
-        return amounts[: worse + 1], np.append(losses[:worse], self.best.merit)
+        worse = min(int((losses > self.best.feasible_loss).sum()), len(losses) - 1)
+        return amounts[: worse + 1], np.append(losses[:worse], self.best.feasible_loss)
 
 
 def winner(runs: Iterable[Run]) -> Run | None:

@@ -55,7 +55,8 @@ def average_ranks(losses: Sequence[np.ndarray]) -> np.ndarray:
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down adjustment."""
-    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
     return adjusted.clip(max=1).tolist()
 
@@ -111,7 +112,10 @@ def paired_tests(
     adjusted = holm([tests[pair][0] if pair in tests else 1.0 for pair in samples])
     found = {}
     for pair, p in zip(samples, adjusted, strict=True):
-        winner = None if p > LEVEL else pair[0] if tests[pair][1] else pair[1]
+        winner = None
+        if p <= LEVEL:
+            _, first_is_ahead = tests[pair]
+            winner = pair[0] if first_is_ahead else pair[1]
         for name, rival in (pair, pair[::-1]):
             if name in crashed and name != winner:
                 verdict = "crashed"
@@ -151,7 +155,8 @@ def friedman(ranks: np.ndarray) -> float:
 def _friedman_distribution(blocks: tuple[tuple[int, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
     """Values of the sum of squared rank sums when the entrants do not differ, and the chance of each."""
     entrants = len(blocks[0])
-    sums, chances = np.array(blocks[:1]), np.ones(1)
+    sums = np.array(blocks[:1])
+    chances = np.ones(1)
     for block in blocks[1:]:
         if len(sums) * math.factorial(entrants) > MAX_EXACT_ARRANGEMENTS:
             return _sampled_friedman_distribution(np.array(blocks))
@@ -160,7 +165,8 @@ def _friedman_distribution(blocks: tuple[tuple[int, ...], ...]) -> tuple[np.ndar
         grown = np.sort((sums[:, None] + orders).reshape(-1, entrants))
         codes = np.ravel_multi_index(tuple(grown.T), grown.max(axis=0) + 1)
         _, first, case = np.unique(codes, return_index=True, return_inverse=True)
-        sums, chances = grown[first], np.bincount(case, np.repeat(chances, len(orders))) / len(orders)
+        sums = grown[first]
+        chances = np.bincount(case, np.repeat(chances, len(orders))) / len(orders)
     return (sums**2).sum(axis=1), chances
 
 

@@ -24,7 +24,20 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Study(Analysis):
-    """The `runs` that have results, and the `leaderboard` made of them."""
+    """The results of a study, as `compare`, `resume`, `merge` and `load_study` return them.
+
+    Its tables, such as `leaderboard`, are computed when they are first read.
+
+    Attributes:
+        runs: The runs that have results.
+        folder: The study's folder, or None if it was not stored.
+
+    Example:
+        >>> import hpo
+        >>> study = hpo.compare("branin", strategies=["random", "sobol"], seeds=6, trials=5)
+        >>> len(study.runs), len(study.trial_table), len(study.leaderboard)
+        (12, 60, 2)
+    """
 
     folder: Path | None
     pending: list[tuple[RunId, Trial]] = field(default_factory=list, repr=False)
@@ -37,7 +50,9 @@ class Study(Analysis):
 
         Without the live `spaces`, a choice that was an object is given by its name.
         """
-        settings, runs, pending = store.settings(), [], []
+        settings = store.settings()
+        runs = []
+        pending = []
         for objective in settings.objectives:
             segments = {run: store.segments(run) for run in settings.run_ids(objective)}
             if not objective.space:
@@ -67,10 +82,12 @@ class Study(Analysis):
 
     @property
     def run_table(self) -> Table:
+        """A row for each run, as in runs.csv."""
         return Table(map(_run_row, self.runs))
 
     @property
     def trial_table(self) -> Table:
+        """A row for each trial, as in trials.csv."""
         heads = [(run, run.id._asdict()) for run in self.runs]
         return Table(trial_row(trial, head) for run, head in heads for trial in run.trials)
 
@@ -87,21 +104,40 @@ class Study(Analysis):
             name: Such as "learning-curves" or "parameter-lr"; see `plots`. By default it is the first.
             objective: The objective whose figure is meant. By default, with several, it is a figure across them.
 
+        Returns:
+            The figure.
+
         Example:
-            study.plot().save("progress.pdf")
+            >>> import hpo
+            >>> study = hpo.compare("branin", strategies=["random", "sobol"], seeds=6, trials=5)
+            >>> figure = study.plot("parameter-x1")
         """
         from hpo.report.plots import plot_of
 
         return plot_of(self, name, objective)
 
     def plots(self, objective: str | None = None) -> "Plots":
-        """All figures of the study, or of one `objective`, as a dict by name that shows in a notebook."""
+        """Draw all figures of the study.
+
+        Args:
+            objective: The objective whose figures are meant. By default, with several, they are those across them.
+
+        Returns:
+            A dict of figures by name, which shows in a notebook.
+        """
         from hpo.report.plots import plots_of
 
         return plots_of(self, objective)
 
     def to_optuna(self, path: str | Path) -> None:
-        """Write a new SQLite file that Optuna and optuna-dashboard open, with one study per run."""
+        """Write a SQLite file that Optuna and optuna-dashboard open, with one Optuna study for each run.
+
+        Args:
+            path: The new file.
+
+        Raises:
+            UsageError: If the file exists.
+        """
         from hpo.results.export import to_optuna
 
         to_optuna(self.runs, Path(path))
@@ -109,7 +145,24 @@ class Study(Analysis):
 
 @collection_paused()
 def load_study(folder: str | Path) -> Study:
-    """The results in a study's folder, even while it runs. None of the study's code is run."""
+    """Read the results in a study's folder, even while it runs. None of the study's code is run.
+
+    Args:
+        folder: The folder that was given as `out`.
+
+    Returns:
+        The study. A choice that was an object is given by its name.
+
+    Raises:
+        UsageError: If the folder holds no study, or a damaged one.
+
+    Example:
+        >>> import hpo, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     run = hpo.optimize("branin", strategy="random", trials=5, out=folder)
+        ...     hpo.load_study(folder).runs[0].best == run.best
+        True
+    """
     with Store.open(Path(folder).expanduser(), write=False) as store:
         return Study.read(store, trials=Path(folder).expanduser().absolute() / "trials")
 

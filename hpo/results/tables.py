@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 from hpo.store.files import replacing
 from searchspaces.errors import optional_module
-from searchspaces.space import plain
+from searchspaces.space import to_json_values
 
 Row = dict[str, Any]
 
@@ -33,12 +33,12 @@ LONG_TABLE = 20_000
 """From this many rows, Polars spells the numbers of a CSV so much faster that it repays its import."""
 
 
-def number(value: Any, digits: int = 5) -> str:
-    """A value on one line for people to read, with numbers rounded."""
+def format_value(value: Any, digits: int = 5) -> str:
+    """Format a value on one line for people to read, with numbers rounded."""
     if isinstance(value, tuple):
-        return f"({', '.join(number(item, 3) for item in value)})"
+        return f"({', '.join(format_value(item, 3) for item in value)})"
     if not isinstance(value, float):
-        return " ".join(_CONTROL.sub(" ", _encodable(str(plain(value)))).split())
+        return " ".join(_CONTROL.sub(" ", _encodable(str(to_json_values(value)))).split())
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
@@ -61,7 +61,14 @@ class Marked:
 
 
 class Table(list[Row]):
-    """A list of dicts, one per row."""
+    """A table of results: a list of dicts, one for each row.
+
+    Example:
+        >>> import hpo
+        >>> table = hpo.compare("branin", strategies=["random", "sobol"], seeds=6, trials=5).run_table
+        >>> len(table), table.columns[:3]
+        (12, ['objective', 'strategy', 'seed'])
+    """
 
     def __init__(self, rows: Iterable[Row] = (), remarks: Iterable[str] = ()) -> None:
         super().__init__(rows)
@@ -90,7 +97,7 @@ class Table(list[Row]):
 
         def text(value: Any) -> str:
             if not isinstance(value, Marked):
-                return "" if value is None else escape(number(value))
+                return "" if value is None else escape(format_value(value))
             figure = bold(text(value.value)) if value.bold else text(value.value)
             return f"{figure} ({escape(value.note)})".strip() if value.note else figure
 
@@ -101,45 +108,71 @@ class Table(list[Row]):
         return [list(map(text, row)) for row in rows], numeric
 
     def to_csv(self, path: str | Path) -> None:
-        """Write UTF-8 CSV. A missing value is an empty cell; text that a spreadsheet would run gains a `'`."""
+        """Write every column as CSV in UTF-8. A missing value is an empty cell.
+
+        Text that a spreadsheet would run as a formula gains a leading `'`.
+
+        Args:
+            path: The file to write.
+        """
         columns = {name: _cells([row.get(name) for row in self]) for name in self.columns}
         with replacing(Path(path)) as draft, draft.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
-            writer.writerow(map(cell, columns))
+            writer.writerow(map(csv_cell, columns))
             if len(self) < LONG_TABLE:
                 writer.writerows(zip(*columns.values(), strict=True))
             else:
                 _write_long(columns.values(), file)
 
     def to_markdown(self, path: str | Path | None = None) -> str:
+        """Format the columns that are meant for reading as Markdown, followed by the table's remarks.
+
+        Args:
+            path: A file to write the text to.
+
+        Returns:
+            The text.
+        """
         (header, *rows), numeric = self.grid(lambda text: text.translate(_MARKDOWN), "**{}**".format)
         rule = ["--:" if right else "---" for right in numeric]
         table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-        return save_text("\n\n".join([table, *(number(line).translate(_MARKDOWN) for line in self.remarks())]), path)
+        return save_text(
+            "\n\n".join([table, *(format_value(line).translate(_MARKDOWN) for line in self.remarks())]), path
+        )
 
     def to_latex(self, path: str | Path | None = None) -> str:
-        """A `tabular` that needs no package."""
+        """Format the columns that are meant for reading as a `tabular` that needs no package, followed by the remarks.
+
+        Args:
+            path: A file to write the text to.
+
+        Returns:
+            The text.
+        """
         (header, *rows), numeric = self.grid(_latex, r"\textbf{{{}}}".format)
         lines = [" & ".join(row) + r" \\" for row in (header, *rows)]
         begin = r"\begin{tabular}{" + "".join("r" if right else "l" for right in numeric) + "}"
         table = "\n".join([begin, r"\hline", lines[0], r"\hline", *lines[1:], r"\hline", r"\end{tabular}"])
-        return save_text("\n\n".join([table, *(_latex(number(line)) for line in self.remarks())]), path)
+        return save_text("\n\n".join([table, *(_latex(format_value(line)) for line in self.remarks())]), path)
 
     def to_html(self) -> str:
         (header, *rows), numeric = self.grid(html.escape, "<b>{}</b>".format)
         styles = [f' style="text-align:{"right" if right else "left"}"' for right in numeric]
 
         def line(tag: str, cells: list[str]) -> str:
-            return (
-                "<tr>" + "".join(f"<{tag}{s}>{text}</{tag}>" for s, text in zip(styles, cells, strict=True)) + "</tr>"
-            )
+            inner = "".join(f"<{tag}{style}>{text}</{tag}>" for style, text in zip(styles, cells, strict=True))
+            return f"<tr>{inner}</tr>"
 
-        table = (
-            f"<table><thead>{line('th', header)}</thead><tbody>{''.join(line('td', r) for r in rows)}</tbody></table>"
-        )
-        return table + "".join(f"<p>{html.escape(number(remark))}</p>" for remark in self.remarks())
+        body = "".join(line("td", row) for row in rows)
+        table = f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+        return table + "".join(f"<p>{html.escape(format_value(remark))}</p>" for remark in self.remarks())
 
     def to_pandas(self) -> Any:
+        """Convert the table, which needs the extra `pandas`.
+
+        Returns:
+            A DataFrame with every column.
+        """
         return optional_module("pandas", "pandas").DataFrame(list(self), columns=self.columns)
 
     def _repr_html_(self) -> str:
@@ -165,8 +198,8 @@ def _cells(column: list[Any]) -> list[Any]:
     if kinds <= {float} or (kinds == {int} and max(map(abs, filter(None, column)), default=0) < 2**63):
         return column
     if kinds == {str}:
-        return list(map({text: cell(text) or None for text in set(column)}.get, column))
-    return [None if value is None else str(cell(value)) or None for value in column]
+        return list(map({text: csv_cell(text) or None for text in set(column)}.get, column))
+    return [None if value is None else str(csv_cell(value)) or None for value in column]
 
 
 def _write_long(columns: Iterable[list[Any]], file: TextIO) -> None:
@@ -176,9 +209,9 @@ def _write_long(columns: Iterable[list[Any]], file: TextIO) -> None:
     pl.DataFrame(list(columns), orient="col").write_csv(file.buffer, include_header=False, line_terminator="\r\n")
 
 
-def cell(value: Any) -> Any:
-    """A value as a CSV holds it."""
-    value = value if isinstance(value, str) else plain(value)
+def csv_cell(value: Any) -> Any:
+    """Convert a value to what a CSV file holds. Text that a spreadsheet would run gains a `'`."""
+    value = value if isinstance(value, str) else to_json_values(value)
     if isinstance(value, list | dict):
         return _encodable(json.dumps(value, ensure_ascii=False))
     if not isinstance(value, str):

@@ -22,15 +22,18 @@ SLACK = 1 + 1e-9
 
 
 class Task:
-    """An *amount* is in `unit`: seconds if the study's `time` is what ends the runs, and otherwise cost."""
+    """The runs of one objective.
+
+    An *amount* of the budget is in `unit`: seconds if the study's `time` is what ends the runs, and otherwise cost.
+    """
 
     def __init__(self, runs: Sequence[Run], time: float | None = None) -> None:
         self.runs = list(runs)
         self.settings = runs[0].settings
         self.name = self.settings.name
-        self.teams: dict[str, list[Run]] = {}
+        self.runs_by_strategy: dict[str, list[Run]] = {}
         for run in runs:
-            self.teams.setdefault(run.strategy, []).append(run)
+            self.runs_by_strategy.setdefault(run.strategy, []).append(run)
         ended_by_time = self.settings.budgets[-1] == Budget() or any(run.reason == OUT_OF_TIME for run in runs)
         self.time = time if ended_by_time else None
         self._curves = {run: _time_curve(run) if self.time else (run.curve[0], run.sign * run.curve[1]) for run in runs}
@@ -65,18 +68,18 @@ class Task:
 
     def losses_at(self, strategy: str, amounts: Sequence[float] | np.ndarray) -> np.ndarray:
         """The best loss (runs, amounts) that each amount had bought; inf where there was no result yet."""
-        return np.array([self._loss_at(run, amounts) for run in self.teams[strategy]])
+        return np.array([self._loss_at(run, amounts) for run in self.runs_by_strategy[strategy]])
 
     def _loss_at(self, run: Run, amounts: Sequence[float] | np.ndarray) -> np.ndarray:
         spent, losses = self._curves[run]
         return np.append(math.inf, losses)[np.searchsorted(spent, np.multiply(amounts, SLACK), side="right")]
 
     @cached_property
-    def finals(self) -> dict[str, dict[int, float]]:
+    def final_losses(self) -> dict[str, dict[int, float]]:
         """The best loss at the horizon, by strategy and seed."""
         return {
             name: {run.seed: float(self._loss_at(run, [self.horizon])[0]) for run in runs}
-            for name, runs in self.teams.items()
+            for name, runs in self.runs_by_strategy.items()
         }
 
     @cached_property
@@ -87,17 +90,17 @@ class Task:
 
     @cached_property
     def losses(self) -> dict[str, dict[int, float]]:
-        """What is ranked and tested, by strategy and seed: `finals`, or minus the hypervolume of several goals."""
+        """What is ranked and tested, by strategy and seed: `final_losses`, or with several goals, -hypervolume."""
         if not self.settings.other_goals:
-            return self.finals
+            return self.final_losses
         volumes = hypervolumes(self.fronts)
-        return {name: {run.seed: -volumes[run] for run in runs} for name, runs in self.teams.items()}
+        return {name: {run.seed: -volumes[run] for run in runs} for name, runs in self.runs_by_strategy.items()}
 
     @cached_property
     def _regret_scale(self) -> tuple[float, float]:
         """The losses that count as regret 0 and 1: the best of any run, and the median of the runs' first results."""
         firsts = [float(losses[0]) for _, losses in self._curves.values() if len(losses)]
-        return _least(self.finals), median(firsts) if firsts else math.inf
+        return _least(self.final_losses), median(firsts) if firsts else math.inf
 
     def regret(self, losses: np.ndarray) -> np.ndarray:
         """Normalised regret of the first goal, from 0 to 1. It is 1 where there is no result."""
@@ -120,7 +123,7 @@ class Task:
         """The amount at which the strategy's median run first did as well as `loss`."""
         if loss == math.inf:
             return None
-        amounts = self._improvements(self.teams[strategy]).tolist()
+        amounts = self._improvements(self.runs_by_strategy[strategy]).tolist()
         first = bisect_left(amounts, True, key=lambda amount: self._median_at(strategy, amount) <= loss)
         return amounts[first] if first < len(amounts) else None
 
@@ -134,7 +137,7 @@ class Task:
     @cached_property
     def crashes(self) -> Counter[str]:
         """How many runs of each strategy ended because the strategy raised an exception."""
-        return Counter(run.strategy for run in self.runs if crash(run))
+        return Counter(run.strategy for run in self.runs if crash_message(run))
 
     @cached_property
     def centre_wins(self) -> Counter[str]:
@@ -142,7 +145,7 @@ class Task:
         return Counter(run.strategy for run in self.runs if won_with_centre(run))
 
 
-def crash(run: Run) -> str:
+def crash_message(run: Run) -> str:
     """The exception with which the run's strategy crashed, or an empty string."""
     return run.reason.removeprefix(BROKE) if run.reason.startswith(BROKE) else ""
 
@@ -178,13 +181,13 @@ def _step_times(segment: Segment) -> list[float]:
 
 def _time_curve(run: Run) -> tuple[np.ndarray, np.ndarray]:
     """The wall time at each improvement, and the best loss from then on."""
-    merits = {trial.number: trial.merit for trial in run.trials if trial.eligible}
+    feasible_losses = {trial.number: trial.feasible_loss for trial in run.trials if trial.eligible}
     results: list[tuple[float, float]] = []
-    for segment in (segment for segment in run.segments if segment.trial in merits):
+    for segment in (segment for segment in run.segments if segment.trial in feasible_losses):
         if not run.scored_by_return:
-            results += zip(_step_times(segment), segment.merits(run.goals), strict=True)
+            results += zip(_step_times(segment), segment.feasible_losses(run.goals), strict=True)
         elif segment.returned is not None:
-            results.append((segment.clock, merits[segment.trial]))
+            results.append((segment.clock, feasible_losses[segment.trial]))
     times, losses = np.array(sorted(results), float).reshape(-1, 2).T
     improved = losses < np.minimum.accumulate(np.append(math.inf, losses))[:-1]
     return run.ending_at_estimate(times[improved], losses[improved])
@@ -206,12 +209,12 @@ def _by_cost(run: Run, cost: float) -> Run:
 
 
 def _truncated(run: Run, steps: Sequence[int]) -> Run:
-    """The run with at most this many steps of each segment."""
-    segments = [
-        segment
-        if kept >= len(segment.scores)
-        else replace(segment, scores=segment.scores[:kept], metrics=segment.metrics[:kept], end=None, returned=None)
-        for segment, kept in zip(run.segments, steps, strict=True)
-        if kept or not segment.scores
-    ]
+    """Return the run with at most this many steps of each segment."""
+    segments = []
+    for segment, kept in zip(run.segments, steps, strict=True):
+        if kept >= len(segment.scores):
+            segments.append(segment)
+        elif kept:
+            scores, metrics = segment.scores[:kept], segment.metrics[:kept]
+            segments.append(replace(segment, scores=scores, metrics=metrics, end=None, returned=None))
     return replace(run, segments=segments)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from hpo.contracts import Budget
-from hpo.records.keywords import BudgetKeywords, Rules, counted, only
+from hpo.records.keywords import BudgetKeywords, Rules, limited_count, select_settings
 from hpo.records.ledger import FAILURES, Segment
 from hpo.records.settings import BROKE, ObjectiveSettings, RunId, Settings, Summary
 from hpo.runner.kept_code import same_python
@@ -21,7 +21,7 @@ from hpo.runner.plan import (
     seed_list,
     versions,
 )
-from hpo.runner.reopening import Reopening, Supplied
+from hpo.runner.reopening import Reopening, ResumeInputs
 from hpo.runner.replay import with_adoption
 from hpo.runner.starts import carry_over, defaults_of, known_segments
 from hpo.store.database import Store
@@ -31,10 +31,15 @@ from searchspaces.space import Key
 
 
 def amended_plan(
-    store: Store, supplied: Supplied, seeds: int | str | Iterable[int] | None, given: Mapping[str, Any], manual: bool
+    store: Store,
+    supplied: ResumeInputs,
+    seeds: int | str | Iterable[int] | None,
+    given: Mapping[str, Any],
+    manual: bool,
 ) -> Plan:
     """The plan with which a stored study goes on. Nothing is written yet."""
-    stored, folder = store.settings(), store.folder
+    stored = store.settings()
+    folder = store.folder
     assert folder
     if stored.manual != manual:
         raise UsageError(f"Resume the study in {folder} with {'hpo.Search.resume' if stored.manual else 'hpo.resume'}.")
@@ -61,7 +66,7 @@ def amended_plan(
         objectives=objectives,
         strategies=[describe_strategy(strategy) for strategy in strategies],
         seeds=_more_seeds(stored.seeds, seeds),
-        rules=stored.rules | only(given, Rules),
+        rules=stored.rules | select_settings(given, Rules),
         first_time=stored.first_time or (stored.time if given.get("time", stored.time) != stored.time else None),
         versions=_with_present_versions(stored.versions),
         parallel_follows_workers=stored.parallel_follows_workers and "parallel" not in given and len(strategies) == 1,
@@ -83,7 +88,7 @@ def _amended_objective(
     then: ObjectiveSettings, now: Objective, given: Mapping[str, Any], comparison: bool, changes: list[str]
 ) -> ObjectiveSettings:
     present = then.budgets[-1]
-    wanted = only(given, BudgetKeywords)
+    wanted = select_settings(given, BudgetKeywords)
     for unit, amount in wanted.items():
         if getattr(present, unit) is None:
             raise UsageError(f"This study has no limit on {unit} to raise. Its budget is {present}.")
@@ -117,7 +122,7 @@ def _more_seeds(seeds: list[int], wanted: int | str | Iterable[int] | None) -> l
     joined = list(dict.fromkeys(seeds + seed_list(wanted)))
     if isinstance(wanted, Iterable) and not str(wanted).isdecimal():
         return joined
-    if (total := counted("seeds", int(wanted))) < len(seeds):  # type: ignore[arg-type]
+    if (total := limited_count("seeds", int(wanted))) < len(seeds):  # type: ignore[arg-type]
         raise UsageError(f"The study already has {len(seeds)} seeds. Give the new total, which cannot be lower.")
     return joined[:total]
 
@@ -149,13 +154,17 @@ def _moved_key(key: Key, then: ObjectiveSettings, now: Objective) -> Key:
 
 def amend(store: Store, plan: Plan, retry_failed: bool) -> None:
     """Store `plan`, together with all that it changes in the runs, and wake the runs that have more to do."""
-    stored, settings = store.settings(), plan.settings
+    stored = store.settings()
+    settings = plan.settings
     summaries: dict[RunId, Summary] = {}
     records: dict[RunId, list[Segment]] = {}
     for then, now, objective in zip(stored.objectives, settings.objectives, plan.objectives, strict=True):
         moved = json.dumps(then.space) != json.dumps(now.space)
         for run in settings.run_ids(now):
-            summary, record, reasons, retries = store.summary(run), store.segments(run), [], []
+            summary = store.summary(run)
+            record = store.segments(run)
+            reasons = []
+            retries = []
             if moved and record:
                 record = [
                     replace(segment, key=_moved_key(segment.key, then, objective), seed=segment.trial_seed(run.seed))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hpo.contracts import Budget
-from searchspaces.objective import Objective
+from searchspaces.objective import DEFAULT_STEP_COST, Objective
 
 
 def mean_training(objective: Objective) -> tuple[float, float]:
@@ -15,9 +15,8 @@ def mean_training(objective: Objective) -> tuple[float, float]:
     rng = np.random.default_rng(0)
     configs = [objective.space.sample(rng) for _ in range(256)]
     steps = [objective.steps(config) for config in configs]
-    return sum(steps) / len(configs), sum(
-        n * objective.cost(config) for n, config in zip(steps, configs, strict=True)
-    ) / len(configs)
+    costs = [count * objective.cost(config) for count, config in zip(steps, configs, strict=True)]
+    return sum(steps) / len(configs), sum(costs) / len(configs)
 
 
 class BudgetTracker:
@@ -26,7 +25,6 @@ class BudgetTracker:
     def __init__(self, budgets: Sequence[Budget], objective: Objective) -> None:
         self.limits, *self._raised = budgets
         self._objective = objective
-        self._priced = objective.hook("cost") is not None
         self.started = 0
         self.steps = 0
         self.cost = 0.0
@@ -56,13 +54,11 @@ class BudgetTracker:
     @cached_property
     def _cheapest(self) -> float:
         """Half the least cost of a step in a sample of the space, which leaves room for cheaper corners."""
-        if not self._priced:
-            return 1.0
-        rng, space = np.random.default_rng(0), self._objective.space
+        if not self._objective.declares_cost:
+            return DEFAULT_STEP_COST
+        rng = np.random.default_rng(0)
+        space = self._objective.space
         return min(self._objective.cost(space.sample(rng)) for _ in range(32)) / 2
-
-    def step_cost(self, key: tuple) -> float:
-        return self._objective.cost(self._objective.space.config(key)) if self._priced else 1.0
 
     def affordable(self, step_cost: float, whole_steps: int) -> float:
         """How many more steps can be bought, of a trial whose whole training has `whole_steps`."""

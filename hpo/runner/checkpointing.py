@@ -19,7 +19,7 @@ def prune(checkpoints: Checkpoints, referee: Referee) -> None:
     needed = [(best.number, best.best_step)] if best else []
     for segment in referee.queue.running.values():
         needed.append((segment.trial, segment.reached))
-        if losses := segment.merits(referee.ledger.goals):
+        if losses := segment.feasible_losses(referee.ledger.goals):
             needed.append((segment.trial, segment.first + 1 + losses.index(min(losses))))
     checkpoints.retain(needed, _paused(checkpoints, referee), ROOM)
 
@@ -33,4 +33,4 @@ def _paused(checkpoints: Checkpoints, referee: Referee) -> list[tuple[int, int]]
     for number, step in checkpoints.sizes:
         if (trial := referee.ledger.trials.get(number)) and not trial.finished and trial.steps == step:
             trials.append(trial)
-    return [(trial.number, trial.steps) for trial in sorted(trials, key=lambda trial: trial.merit)]
+    return [(trial.number, trial.steps) for trial in sorted(trials, key=lambda trial: trial.feasible_loss)]

@@ -1,10 +1,11 @@
 """One run under way: it turns the referee's segments into jobs, and stores what comes back."""
 
+import logging
 import math
 from collections import deque
 from collections.abc import Callable
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -22,6 +23,8 @@ from hpo.runner.winner import Winner
 from hpo.store.checkpoints import Checkpoints
 from hpo.store.database import Store
 from hpo.store.files import folder_name, write_files
+
+logger = logging.getLogger(__name__)
 
 Callback = Callable[[RunId, Trial], object]
 
@@ -49,7 +52,7 @@ class Driver:
         self.id = run
         self.summary = store.summary(run)
         self.over = False
-        self.works: bool | None = None
+        self.objective_works: bool | None = None
         """Whether one of the first `FIRST_TRIALS` trials had a score; None until that is known."""
         self.failures: list[Segment] = []
         self._plan = plan
@@ -66,13 +69,16 @@ class Driver:
 
         if not (replayed := replay(build, self.summary, record)):
             budget = len(plan.settings.objective(run.objective).budgets) - 1
+            logger.info("A fresh strategy takes over %s, because %s.", self._title, DIVERGED)
             self.summary = with_adoption(self.summary, record, DIVERGED, budget)
             store.put_summary(run, self.summary)
             replayed = replay(build, self.summary, record)
             assert replayed
-        self.referee, self._ready = replayed[0], deque(replayed[1])
+        self.referee, unfinished = replayed
+        self._ready = deque(unfinished)
         self.referee.listener = self._on_result  # not before now: the callback has seen what was replayed
-        self.objective, self.ledger = self.referee.objective, self.referee.ledger
+        self.objective = self.referee.objective
+        self.ledger = self.referee.ledger
         self._hooks = tuple(
             name for name in ("save", "test") if self.objective.hook(name) and (store.folder or name == "test")
         )
@@ -82,12 +88,17 @@ class Driver:
         self._slow = True
         self._winner: Winner | None = None
         self._first_sent: float | None = None
-        self._warm = False
+        self._has_received = False
         self._began = monotonic() - max((segment.clock for segment in record), default=0.0)
+        logger.info("%s starts with %d stored trials.", self._title, len(self.ledger.trials))
         self._conclude_if_due()
 
+    @cached_property
+    def _title(self) -> str:
+        return f"{self.id.strategy} with seed {self.id.seed} on {self.id.objective}"
+
     @property
-    def leads(self) -> bool:
+    def is_first_run(self) -> bool:
         """Whether it is the first run of its objective."""
         return self.id[1:] == (self._plan.settings.strategies[0].name, self._plan.settings.seeds[0])
 
@@ -104,8 +115,13 @@ class Driver:
         return not running or bool(self.ledger.trials or self._in_flight) or any(s.scores or s.end for s in running)
 
     def _on_result(self, trial: Trial) -> None:
-        if self.works is None and (trial.status == "ok" or len(self.ledger.trials) == FIRST_TRIALS):
-            self.works = trial.status == "ok"
+        if self.objective_works is None and (trial.status == "ok" or len(self.ledger.trials) == FIRST_TRIALS):
+            self.objective_works = trial.status == "ok"
+        if trial.status == "ok":
+            message = "%s: trial %d has the value %s after %d steps, with %s."
+            logger.debug(message, self._title, trial.number, trial.value, trial.steps, trial.config)
+        else:
+            logger.info("%s: trial %d failed, with %s. %s", self._title, trial.number, trial.config, trial.reason)
         if self._callback:
             self._callback(copy(trial))
 
@@ -131,9 +147,9 @@ class Driver:
         for trial, segment in self._alive.items():
             if out_of_time or not (trial in self.referee.queue.running or trial in self.referee.waiting):
                 del self._alive[trial]
-                return segment, self._job(
-                    "stop", segment, segment.reached, segment.reached, timeout=self._trial_timeout
-                )
+                job = self._job("stop", segment, segment.reached, segment.reached)
+                job.timeout = self._trial_timeout
+                return segment, job
         return None
 
     def _train_job(self, segment: Segment) -> tuple[Segment, Job]:
@@ -142,7 +158,7 @@ class Driver:
         job = self._job("train", segment, segment.reached, segment.last)
         job.report_after = self._time - self.elapsed
         if self._hooks:
-            job.to_beat = min([self.ledger.to_beat, *segment.merits(self.ledger.goals)])
+            job.to_beat = min([self.ledger.to_beat, *segment.feasible_losses(self.ledger.goals)])
             job.keeps_last = segment.confirms
         if self._store.folder:
             job.report_after = min(job.report_after, 1 + len(job.checkpoint or b"") / checkpointing.CHECKPOINT_RATE)
@@ -154,29 +170,34 @@ class Driver:
         return segment, job
 
     def _conclude_job(self, winner: Winner) -> tuple[Segment, Job]:
-        # One run carries the baselines, or one of each seed if the split depends on the seed.
-        first = self.id.strategy == self._plan.settings.strategies[0].name
-        carries = self.leads or (first and getattr(self.objective, "split_seed", None) == "run")
-        baselines = carries and not self.summary.baselines and self.objective.hook("baselines")
-        hooks = (*self._hooks, "baselines") if baselines else self._hooks
-        return winner.segment, self._job("conclude", winner.segment, winner.step, winner.step, hooks=hooks)
+        job = self._job("conclude", winner.segment, winner.step, winner.step)
+        job.hooks = self._hooks
+        if self._carries_baselines() and not self.summary.baselines and self.objective.hook("baselines"):
+            job.hooks += ("baselines",)
+        return winner.segment, job
 
-    def _job(self, action: Any, segment: Segment, first: int, last: int, **details: Any) -> Job:
+    def _carries_baselines(self) -> bool:
+        """One run of an objective does, or one of each seed if the objective says that they depend on it."""
+        if getattr(self.objective, "baselines_depend_on_seed", False):
+            return self.id.strategy == self._plan.settings.strategies[0].name
+        return self.is_first_run
+
+    def _job(self, action: Any, segment: Segment, first: int, last: int) -> Job:
         job = Job(
-            action,
-            self.id,
-            segment.trial,
-            segment.key,
-            segment.trial_seed(self.id.seed),
-            first,
-            last,
-            self._folder,
-            **details,
+            action=action,
+            run=self.id,
+            trial=segment.trial,
+            key=segment.key,
+            seed=segment.trial_seed(self.id.seed),
+            first=first,
+            last=last,
+            run_folder=self._folder,
+            checkpoint=self._checkpoints.get((segment.trial, first)) if first else None,
+            logs=self._store.folder is not None,
         )
-        job.checkpoint = self._checkpoints.get((segment.trial, first)) if first else None
-        job.logs = self._store.folder is not None
         if self._trial_timeout:
-            job.hook_timeout, job.retraining_timeout = self._trial_timeout, 2 * self._trial_timeout
+            job.hook_timeout = self._trial_timeout
+            job.retraining_timeout = 2 * self._trial_timeout
         elif self._time < math.inf:
             job.hook_timeout = max(self._time, LEAST_HOOK_SECONDS)
         return job
@@ -197,17 +218,16 @@ class Driver:
                 segment.notes = outcome.notes
                 self._store.put_segment(self.id, segment)
         elif self._winner:
-            self._winner.record(
-                outcome, self.summary, self._store.folder and self._store.folder / "models" / folder_name(self.id)
-            )
+            model_folder = self._store.folder and self._store.folder / "models" / folder_name(self.id)
+            self._winner.record(outcome, self.summary, model_folder)
             self._close()
         self._conclude_if_due()
         if self._checkpoints.grown and not self.summary.reason:
             checkpointing.prune(self._checkpoints, self.referee)
 
     def _receive_steps(self, segment: Segment, outcome: Outcome) -> None:
-        if self._first_sent and not self._warm:  # starting a worker and `prepare` are not the run's time
-            self._warm = True
+        if self._first_sent and not self._has_received:  # starting a worker and `prepare` are not the run's time
+            self._has_received = True
             self._began += max(monotonic() - self._first_sent - outcome.seconds, 0)
         for step, state in outcome.checkpoints.items():
             self._checkpoints.put((segment.trial, step), state)
@@ -230,13 +250,9 @@ class Driver:
             self._ready.extend(self.referee.advance())
 
     def _conclude_if_due(self) -> None:
-        if (
-            self.over
-            or self._winner
-            or self._in_flight
-            or self._alive
-            or not (self.referee.reason or self._out_of_time)
-        ):
+        if self._in_flight or self._alive or self._winner or self.over:
+            return
+        if not self.referee.reason and not self._out_of_time:
             return
         self._ready.clear()
         self.referee.proposer.close()
@@ -244,21 +260,24 @@ class Driver:
         self.summary.repeats = self.referee.repeats
         self.summary.optimizer_seconds = self.referee.proposer.seconds
         self.summary.seconds = self.elapsed
-        self._winner = (
-            Winner.untested(self.objective, self._store.segments(self.id), self.summary) if self._hooks else None
-        )
+        if self._hooks:
+            self._winner = Winner.untested(self.objective, self._store.segments(self.id), self.summary)
         if not self._winner:
             self._close()
 
     def _close(self) -> None:
         self._store.put_summary(self.id, self.summary)
         checkpointing.prune_when_over(self._checkpoints, self.referee)
-        self._winner, self.over = None, True
+        self._winner = None
+        self.over = True
+        logger.info("%s ended after %d trials: %s.", self._title, len(self.ledger.trials), self.summary.reason)
 
 
 def _extend(segment: Segment, outcome: Outcome) -> None:
     if outcome.end in ("crashed", "timed_out"):
-        segment.scores, segment.metrics, segment.observation = [], [], None
+        segment.scores = []
+        segment.metrics = []
+        segment.observation = None
     segment.scores += outcome.scores
     segment.metrics += outcome.metrics
     segment.observation = outcome.observation or segment.observation

@@ -14,7 +14,7 @@ from hpo.strategies.rungs import rungs
 from hpo.strategies.thinning import observed_steps, representative
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
-from searchspaces.space import plain
+from searchspaces.space import to_json_values
 
 MAX_TASKS = 100
 
@@ -51,7 +51,7 @@ def _summarise(name: str, runs: Sequence[Run], folder: str) -> EarlierStudy:
     steps = rungs(max_steps)
     curves = [_curve(trial, runs[0].sign, steps) for trial in trials]
     kept = representative([curve[-1][1] for curve in curves], rows=sum(map(len, curves)))
-    configs = [plain(trials[index].config) for index in kept]
+    configs = [to_json_values(trials[index].config) for index in kept]
     return EarlierStudy(name, configs, [curves[index] for index in kept], max_steps, folder)
 
 

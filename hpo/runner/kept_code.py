@@ -18,7 +18,7 @@ from hpo.runner.plan import Plan
 from hpo.store.files import replacing
 
 MAX_BYTES = 20 * 2**20
-"""Code that drags more data along than this is not kept."""
+"""Code that holds more data than this is not kept."""
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -41,7 +41,7 @@ def keep_code(plan: Plan, folder: Path) -> None:
     packed = {}
     for name, part in parts.items():
         with suppress(Exception):
-            if len(content := pack(part, inspect_part=partial(_refuse_unfit, plan.secrets, limit))) <= limit:
+            if len(content := pack(part, inspect_part=partial(_refuse_secret_or_large, plan.secrets, limit))) <= limit:
                 packed[name] = content
     if packed:
         with replacing(_path(folder)) as draft:
@@ -52,7 +52,7 @@ def keep_code(plan: Plan, folder: Path) -> None:
             stale.unlink()
 
 
-def _refuse_unfit(secrets: set[str], limit: int, part: Any, size: int) -> None:
+def _refuse_secret_or_large(secrets: set[str], limit: int, part: Any, size: int) -> None:
     named: Mapping[Any, Any] = {}
     if type(part) is dict:
         named = part

@@ -15,7 +15,7 @@ class Request(NamedTuple):
     key: Key
     last: int
     tag: Any = None
-    author: Any = None
+    proposed_by: Any = None
     """The strategy that proposed it. Any other strategy adopts the result instead of being told it."""
     repeat_of: int | None = None
     confirms: bool = False

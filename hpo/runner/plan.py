@@ -19,7 +19,7 @@ from hpo.executors.threads import ThreadLimit
 from hpo.integrations.command import Command
 from hpo.loading.fingerprint import NOTEBOOK, fingerprint
 from hpo.loading.registry import StrategySpec
-from hpo.records.keywords import LIMITS, BudgetKeywords, Rules, counted, only
+from hpo.records.keywords import LIMITS, BudgetKeywords, Rules, limited_count, select_settings
 from hpo.records.ledger import Segment
 from hpo.records.secrets import hide, secrets_in
 from hpo.records.settings import Adoption, ObjectiveSettings, RunId, Settings, StrategySettings
@@ -33,7 +33,7 @@ from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
 from searchspaces.randomness import derive_seed
-from searchspaces.space import Space, plain
+from searchspaces.space import Space, to_json_values
 
 DEFAULT_STRATEGY = "auto"
 DEFAULT_SEEDS = 10
@@ -128,7 +128,9 @@ def make_plan(
     manual: bool = False,
 ) -> Plan:
     """`given` holds validated settings. `named` says whether the user chose the objectives' names."""
-    budget, rules, described = Budget(**only(given, BudgetKeywords)), only(given, Rules), []
+    budget = Budget(**select_settings(given, BudgetKeywords))
+    rules = select_settings(given, Rules)
+    described = []
     for objective in objectives:
         own = budget if budget != Budget() or manual or "time" in rules else _default_budget(objective)
         starts = start_keys(given.get("start"), objective)
@@ -139,7 +141,7 @@ def make_plan(
                 budgets=[for_comparison(own, objective) if comparison else own],
                 starts=starts or default_keys(objective),
                 starts_are_defaults=not starts,
-                defaults=plain(next(iter(defaults_of(objective)), {})),
+                defaults=to_json_values(next(iter(defaults_of(objective)), {})),
                 stream=_stream(objective, named, alone=len(objectives) == 1),
                 space_file=given.get("space_file", ""),
             )
@@ -198,10 +200,10 @@ def seed_list(seeds: int | str | Iterable[int]) -> list[int]:
             raise UsageError(f"Give seeds as a count, or as a range such as 10-19, not {seeds!r}.")
         if seeds.strip().isdecimal():
             return seed_list(int(seeds))
-        counted("seeds", sum(map(len, ranges)))
+        limited_count("seeds", sum(map(len, ranges)))
         return [seed for listed in ranges for seed in listed]
     if not isinstance(seeds, Iterable):
-        return list(range(counted("seeds", seeds)))
+        return list(range(limited_count("seeds", seeds)))
     return [whole_number("seed", seed, least=0) for seed in seeds]
 
 
@@ -240,7 +242,9 @@ def _secrets_of(part: Objective | StrategySpec) -> set[str]:
 
 def describe_objective(objective: Objective, stored: bool, **of_study: Any) -> ObjectiveSettings:
     """Only a study that is `stored` needs the hashes of its code."""
-    notes, source, secrets = getattr(objective, "notes", []), objective.source, _secrets_of(objective)
+    notes = getattr(objective, "notes", [])
+    source = objective.source
+    secrets = _secrets_of(objective)
     in_script = getattr(source, "__module__", None) == "__main__" and hasattr(source, "__qualname__")
     command = tuple(hide(command_arguments(objective), secrets))
     return ObjectiveSettings(

@@ -11,7 +11,7 @@ from hpo.runner.driver import Driver
 from hpo.runner.scheduler import Scheduler
 
 
-def watched() -> bool:
+def is_interactive() -> bool:
     """Whether standard error is a terminal or a notebook."""
     return sys.stderr.isatty() or "ipykernel" in sys.modules
 
@@ -23,7 +23,7 @@ class Progress:
         self._settings = settings
         self._scheduler = scheduler
         self._enabled = enabled
-        self._live = watched()
+        self._live = is_interactive()
         self._runs = len(scheduler.waiting)
         self._began = monotonic()
         self._next = self._began + (0 if self._live else 2)
@@ -32,7 +32,7 @@ class Progress:
         self._failures = 0
         self._failure_shown = False
         self._best: dict[str, tuple[float, float]] = {}
-        self._watched: set[Driver] = set()
+        self._drivers_seen: set[Driver] = set()
 
     def __enter__(self) -> "Progress":
         return self
@@ -44,22 +44,23 @@ class Progress:
     def show(self, active: Sequence[Driver]) -> None:
         if not self._enabled:
             return
-        self._watched.update(active)
+        self._drivers_seen.update(active)
         self._show_first_failure(active)
         if (now := monotonic()) < self._next:
             return
         self._next = now + (0.2 if self._live else 10)
-        for driver in list(self._watched):
+        for driver in list(self._drivers_seen):
             if (best := driver.ledger.best) and best.value is not None:
-                entry = best.merit, best.value
+                entry = best.feasible_loss, best.value
                 self._best[driver.id.objective] = min(entry, self._best.get(driver.id.objective, entry))
             if driver not in active:
-                self._watched.remove(driver)
+                self._drivers_seen.remove(driver)
                 self._trials += len(driver.ledger.trials)
                 self._failures += len(driver.failures)
         done = (len(self._scheduler.finished) + sum(map(self._share, active))) / self._runs
         if self._replayed is None:
-            self._replayed, self._began = done, now
+            self._replayed = done
+            self._began = now
         left = (now - self._began) * (1 - done) / (done - self._replayed) if done > self._replayed else None
         bests = [
             f"{name} {value:.6g}" if len(self._best) > 1 else f"{value:.6g}" for name, (_, value) in self._best.items()
@@ -77,7 +78,8 @@ class Progress:
     def _show_first_failure(self, active: Sequence[Driver]) -> None:
         for driver in active:
             if driver.failures and not self._failure_shown:
-                self._failure_shown, first = True, driver.failures[0]
+                self._failure_shown = True
+                first = driver.failures[0]
                 if self._live:
                     self._draw("")
                 print(
@@ -89,7 +91,8 @@ class Progress:
 
     def _share(self, driver: Driver) -> float:
         """How far a run is towards the nearest of its limits."""
-        tracker, budget = driver.referee.budget, self._settings.objective(driver.id.objective).budgets[-1]
+        tracker = driver.referee.budget
+        budget = self._settings.objective(driver.id.objective).budgets[-1]
         running = driver.referee.queue.running.values()
         steps = tracker.steps - sum(segment.last - segment.reached for segment in running)
         cost = tracker.cost - sum((segment.last - segment.reached) * segment.step_cost for segment in running)

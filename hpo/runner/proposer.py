@@ -21,14 +21,14 @@ from searchspaces.space import Config, Space
 
 
 class Proposer:
-    """In a comparison, a strategy that raises ends its own run and no other. Then `breakdown` says why."""
+    """In a comparison, a strategy that raises ends its own run and no other. Then `crash_reason` says why."""
 
     def __init__(
         self, spec: StrategySpec, objective: Objective, settings: Settings, run: RunId, limit: ThreadLimit
     ) -> None:
         self.name = spec.name
         self.seconds = 0.0
-        self.breakdown = ""
+        self.crash_reason = ""
         self.strategy: Any = None
         self._spec = spec
         self._objective = objective
@@ -36,7 +36,7 @@ class Proposer:
         self._limit = limit
         stream = settings.objective(run.objective).stream
         self._seed_parts = (run.seed, stream) if stream else (run.seed,)
-        self._contained = False
+        self._catches_errors = False
 
     def build(self, space: Space, budget: Budget, segments: int) -> None:
         """Build a fresh strategy. One that follows earlier `segments` draws other numbers than the one before."""
@@ -53,7 +53,7 @@ class Proposer:
             parallel=self._settings.parallel,
             goals=objective.goals.count,
             noisy=bool(self._settings.noisy),
-            time=self._settings.first_time or self._settings.time if budget == Budget() else None,
+            time=(self._settings.first_time or self._settings.time) if budget == Budget() else None,
             limits=len(objective.limits),
             earlier=self._settings.earlier,
             defaults=self._settings.objective(objective.name).defaults,
@@ -61,7 +61,7 @@ class Proposer:
         self.strategy = self._call(self._spec.build, problem)
         if problem.goals > 1 and self.strategy and not getattr(self.strategy, "several_goals", False):
             raise UsageError(f"{self.name} optimises one goal, and this study has {problem.goals}. Use auto or tpe.")
-        self._contained = len(self._settings.strategies) > 1
+        self._catches_errors = len(self._settings.strategies) > 1
 
     def ask(self, validate: Callable[[Proposal], Any]) -> Any:
         """What `validate` makes of the next proposal, or None if there is none."""
@@ -105,12 +105,13 @@ class Proposer:
         return list(self._call(self.strategy.favourites) or ()) if self.has_favourites else []
 
     def close(self) -> None:
-        strategy, self.strategy = self.strategy, None
+        strategy = self.strategy
+        self.strategy = None
         if hasattr(strategy, "close"):
             strategy.close()
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        if self.breakdown:
+        if self.crash_reason:
             return None
         self._limit.refresh()
         if getattr(self.strategy, "uses_global_generators", True):
@@ -119,11 +120,11 @@ class Proposer:
         try:
             return method(*arguments)
         except Exception as error:
-            if not self._contained:
+            if not self._catches_errors:
                 raise
             place = traceback.extract_tb(error.__traceback__)[-1]
             where = "" if isinstance(error, UsageError) else f" ({Path(place.filename).name}, line {place.lineno})"
-            self.breakdown = f"{BROKE}{type(error).__name__}: {error}{where}"
+            self.crash_reason = f"{BROKE}{type(error).__name__}: {error}{where}"
             return None
         finally:
             self.seconds += perf_counter() - began

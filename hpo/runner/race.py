@@ -136,7 +136,8 @@ class Race:
 
     def _affordable(self, original: int, steps: int, done: int) -> int:
         """How many trials of this many steps are left. While there is time, one is always worth trying."""
-        budget, step_cost = self._budget, self._objective.cost(self._ledger.trials[original].config)
+        budget = self._budget
+        step_cost = self._objective.cost(self._ledger.trials[original].config)
         counts = [budget.affordable(step_cost, self._whole(original)) / steps]
         if budget.limits.starts:
             counts.append(budget.limits.starts - budget.started)

@@ -28,7 +28,7 @@ _RUN_AGAIN = "Run the study's script again with resume=True, or call hpo.resume(
 
 
 @dataclass(frozen=True)
-class Supplied:
+class ResumeInputs:
     """What the caller brings to a stored study. Whatever is missing comes from the study."""
 
     objectives: Sequence[Any] = ()
@@ -41,7 +41,7 @@ class Supplied:
 class Reopening:
     """Finds the objectives and strategies of a stored study, and collects what has changed in them."""
 
-    def __init__(self, folder: Path, settings: Settings, supplied: Supplied) -> None:
+    def __init__(self, folder: Path, settings: Settings, supplied: ResumeInputs) -> None:
         self.changes: list[str] = []
         self.outdated: list[str] = []
         """The names of those that have changed, but of which only the old, pickled code is at hand."""
@@ -59,30 +59,34 @@ class Reopening:
             raise unknown("secret option", name, self._secrets_used)
 
     def _objective(self, stored: ObjectiveSettings, given: Any) -> Objective:
-        form: dict[str, Any] = {"direction": stored.direction, "max_steps": stored.max_steps, "metric": stored.metric}
+        expected: dict[str, Any] = {
+            "direction": stored.direction,
+            "max_steps": stored.max_steps,
+            "metric": stored.metric,
+        }
         space = self._supplied.space or self._kept.get(("space", stored.name))
         pickled = self._kept.get(("objective", stored.name))
         if isinstance(given, Objective):
             objective = as_objective(given, self._supplied.space)
         elif given is None and stored.spec:
-            overrides = {name: form[name] for name in stored.overrides if name in form}
+            overrides = {name: expected[name] for name in stored.overrides if name in expected}
             if space or "space" in stored.overrides:
                 overrides["space"] = space or _described_space(stored)
-            options = {name: self._revealed(value, name) for name, value in stored.options.items()}
-            objective = load_with_overrides(self._revealed(stored.spec), options, overrides)
+            options = {name: self._with_secrets(value, name) for name, value in stored.options.items()}
+            objective = load_with_overrides(self._with_secrets(stored.spec), options, overrides)
         else:
             source = given
             if source is None and stored.command:
                 names = [flag.lstrip("-") for flag in ["", *stored.command]]
-                source = Command(list(map(self._revealed, stored.command, names)))
+                source = Command(list(map(self._with_secrets, stored.command, names)))
             source = source or _from_script(stored.script) or (pickled and latest_version(pickled))
             if source is None:
                 raise UsageError(f"The study does not hold the code of {stored.name}. {_RUN_AGAIN}")
             own = None if source is pickled else getattr(source, "space", None)
             space = self._supplied.space or (own if given and own is not None else space)
-            objective = as_objective(source, _described_space(stored) if space is None else space, **form)
+            objective = as_objective(source, _described_space(stored) if space is None else space, **expected)
         # A stored study supplies its goals and limits, unless the caller states them again.
-        form |= {"other_goals": stored.other_goals, "limits": stored.limits}
+        expected |= {"other_goals": stored.other_goals, "limits": stored.limits}
         objective = replace(
             objective,
             name=stored.name,
@@ -90,8 +94,8 @@ class Reopening:
             limits=objective.limits or stored.limits,
         )
         if WHOLE_FILE in stored.code and objective.identity and stored.max_steps == 1:
-            del form["max_steps"]  # a built-in objective may have learnt to train in steps since
-        for name, then in form.items():
+            del expected["max_steps"]  # a built-in objective may have learnt to train in steps since
+        for name, then in expected.items():
             if (now := getattr(objective, name)) != then:
                 raise UsageError(
                     f"Cannot resume: the {name} of {stored.name} changed from {then} to {now}, so old and new "
@@ -105,7 +109,9 @@ class Reopening:
     def _strategy(self, stored: StrategySettings) -> StrategySpec:
         given = next((spec for spec in self._supplied.strategies if spec.name == stored.name), None)
         pickled = self._kept.get(("strategy", stored.name))
-        if not (spec := given or (stored.spec and load_strategy(self._revealed(stored.spec), stored.name)) or pickled):
+        if not (
+            spec := given or (stored.spec and load_strategy(self._with_secrets(stored.spec), stored.name)) or pickled
+        ):
             raise UsageError(f"The study does not hold the code of {stored.name}. Give it in strategies.")
         self._compare(stored, spec.build, pickled and pickled.build)
         return spec
@@ -119,7 +125,7 @@ class Reopening:
         if changed and code is pickled:
             self.outdated.append(stored.name)
 
-    def _revealed(self, value: Any, name: str = "") -> Any:
+    def _with_secrets(self, value: Any, name: str = "") -> Any:
         """A stored value, with the caller's secrets in the places of those that were hidden."""
         if not isinstance(value, str) or HIDDEN not in value:
             return value

@@ -3,19 +3,33 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
-from hpo.executors.jobs import Executor
-from hpo.records.ledger import Trial
+from hpo.executors.jobs import Executor, Job
+from hpo.records.ledger import Segment, Trial
 from hpo.records.settings import RunId, Settings
 from hpo.runner.driver import Driver
 from searchspaces.errors import UsageError
 
 
 class ObjectiveError(RuntimeError):
-    """The objective failed on all of its first trials. The message holds the first traceback."""
+    """The objective failed on all of its first trials. The message holds the first traceback.
+
+    Example:
+        >>> import hpo
+        >>> try:
+        ...     hpo.optimize(lambda config: 1 / 0, hpo.Space(x=hpo.Float(0, 1)), strategy="random")
+        ... except hpo.ObjectiveError as error:
+        ...     print(str(error).splitlines()[-1])
+        ZeroDivisionError: division by zero
+    """
 
     @classmethod
     def of(cls, objective: str, trials: Iterable[Trial]) -> "ObjectiveError":
         return cls(f"{objective} failed on all of its first trials. The first:\n\n{next(iter(trials)).reason}")
+
+
+def _is_first_job(driver: Driver, segment: Segment, job: Job) -> bool:
+    """Whether this job trains the very first trial of its objective."""
+    return driver.is_first_run and job.action == "train" and segment.number == 0
 
 
 class Scheduler:
@@ -32,7 +46,7 @@ class Scheduler:
         self._start = start
         self._fail_fast = fail_fast
         self._in_flight = 0
-        self._unproven = {objective.name for objective in settings.objectives} if fail_fast else set()
+        self._without_success = {objective.name for objective in settings.objectives} if fail_fast else set()
 
     def run(self, executor: Executor, show: Callable[[Sequence[Driver]], None]) -> None:
         while True:
@@ -44,17 +58,11 @@ class Scheduler:
             finished = executor.collect()
             for (driver, segment, job), outcome in finished:
                 self._in_flight -= 1
-                if (
-                    self._fail_fast
-                    and outcome.usage_error
-                    and driver.leads
-                    and job.action == "train"
-                    and not segment.number
-                ):
+                if outcome.usage_error and self._fail_fast and _is_first_job(driver, segment, job):
                     raise UsageError(outcome.reason)
                 driver.receive(segment, job, outcome)
-                if driver.works:
-                    self._unproven.discard(driver.id.objective)
+                if driver.objective_works:
+                    self._without_success.discard(driver.id.objective)
             show(self.active)
             # A trial that is alive holds memory, or a GPU, so its run goes on before any other.
             for (driver, _, _), outcome in finished:
@@ -63,7 +71,7 @@ class Scheduler:
 
     def _on_hold(self, driver: Driver) -> bool:
         """A run whose first trials all failed waits until another shows that the objective can work."""
-        return driver.works is False and driver.id.objective in self._unproven
+        return driver.objective_works is False and driver.id.objective in self._without_success
 
     def _submit(self, driver: Driver, executor: Executor) -> bool:
         if self._on_hold(driver) or not (work := driver.next_job()):

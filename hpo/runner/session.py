@@ -1,6 +1,7 @@
 """The life of a study in this process: opening or creating its store, driving its runs, and writing its files."""
 
 import atexit
+import logging
 import shutil
 import tempfile
 import warnings
@@ -19,13 +20,15 @@ from hpo.runner.amending import amend, amended_plan
 from hpo.runner.driver import Driver
 from hpo.runner.kept_code import keep_code
 from hpo.runner.plan import Plan, goes_on
-from hpo.runner.progress import Progress, watched
+from hpo.runner.progress import Progress, is_interactive
 from hpo.runner.referee import Referee
-from hpo.runner.reopening import Supplied
+from hpo.runner.reopening import ResumeInputs
 from hpo.runner.scheduler import ObjectiveError, Scheduler
 from hpo.store.database import LOCK, NAME, PUBLISHED, Store, check_vacant
 from searchspaces.errors import UsageError, optional_module
 from searchspaces.randomness import preserved_globals
+
+logger = logging.getLogger(__name__)
 
 
 class Session:
@@ -48,7 +51,7 @@ class Session:
         # A strategy checks its options when it is built, which must come before any work or file.
         stored = {strategy.name for strategy in store.settings().strategies} if store else set()
         first_runs = [run for run in plan.runs if run.seed == plan.settings.seeds[0] and run.strategy not in stored]
-        with self.apart():
+        with self.isolated_state():
             self._referees: dict[RunId, Referee] = {run: plan.referee(run, self._limit) for run in first_runs}
         self.store = store or closing_stack.enter_context(Store.create(_folder(given), plan.settings))
         try:
@@ -68,8 +71,10 @@ class Session:
         if given.get("resume") and not folder:
             raise UsageError("resume=True needs out, the folder of the study to start or to go on with.")
         if folder and goes_on(given):
-            supplied = Supplied(plan.objectives, None, plan.strategies)
-            return cls.reopen(folder, supplied, plan.settings.seeds, given, plan.settings.manual, move_there=False)
+            supplied = ResumeInputs(plan.objectives, None, plan.strategies)
+            return cls.reopen(
+                folder, supplied, plan.settings.seeds, given, plan.settings.manual, change_directory=False
+            )
         if folder:
             check_vacant(folder)
         with ExitStack() as stack:
@@ -79,17 +84,17 @@ class Session:
     def reopen(
         cls,
         folder: str | Path,
-        supplied: Supplied,
+        supplied: ResumeInputs,
         seeds: int | str | Iterable[int] | None,
         given: Mapping[str, Any],
         manual: bool = False,
-        move_there: bool = True,
+        change_directory: bool = True,
     ) -> "Session":
-        """With `move_there`, the working directory is the one in which the study began, until it is closed."""
+        """With `change_directory`, the working directory is the one in which the study began, until it is closed."""
         with ExitStack() as stack:
             store = stack.enter_context(Store.open(Path(folder).expanduser().absolute(), write=True))
             directory = store.settings().directory
-            if move_there and Path(directory).is_dir():
+            if change_directory and Path(directory).is_dir():
                 stack.enter_context(chdir(directory))
             try:
                 plan = amended_plan(store, supplied, seeds, given, manual)
@@ -119,13 +124,15 @@ class Session:
                 atexit.register(shutil.rmtree, self._trials, ignore_errors=True)
 
     @contextmanager
-    def apart(self) -> Iterator[None]:
+    def isolated_state(self) -> Iterator[None]:
         """Strategies and trials run inside this, which gives the caller's random state and threads back afterwards."""
         with preserved_globals(), self._limit:
             yield
 
     def _start_executor(self) -> Executor:
-        objectives, settings, workers = self.plan.objectives, self.plan.settings, self._given.get("workers")
+        objectives = self.plan.objectives
+        settings = self.plan.settings
+        workers = self._given.get("workers")
         if (cluster := self._given.get("cluster")) is not None:
             module = optional_module("hpo.executors.cluster", "cluster")
             return module.Cluster(cluster, objectives, settings.threads, settings.gpus)
@@ -139,7 +146,7 @@ class Session:
         return Processes(pack_worker_setup(objectives, settings.threads), useful, settings.threads, settings.gpus)
 
     def driver(self, run: RunId) -> Driver:
-        """Replay a run as far as it is stored. Call it `apart`."""
+        """Replay a run as far as it is stored. Call it inside `isolated_state`."""
         referee = None if self.store.summary(run).adoptions else self._referees.pop(run, None)
         driver = Driver(self.plan, run, self.store, self._trials, self._limit, self._given.get("callback"), referee)
         self._drivers = [driver, *(other for other in self._drivers if not other.over)]
@@ -157,12 +164,14 @@ class Session:
         summaries = {run: self.store.summary(run) for run in self.plan.runs}
         runs = [run for run, summary in summaries.items() if not summary.reason or summary.test_error]
         scheduler = Scheduler(self.plan.settings, runs, self.driver, fail_fast=self._is_new)
-        progress = Progress(self.plan.settings, scheduler, self._given.get("progress", watched()))
+        place = self.store.folder or "memory"
+        logger.info("The study in %s has %d of its %d runs to do.", place, len(runs), len(summaries))
+        progress = Progress(self.plan.settings, scheduler, self._given.get("progress", is_interactive()))
         try:
-            with self.apart(), closing(self._executor), progress:
+            with self.isolated_state(), closing(self._executor), progress:
                 scheduler.run(self._executor, progress.show)
             study = self.finish()
-            _review(study)
+            _warn_of_problems(study)
         except BaseException as error:
             error.study = study = self.study()  # type: ignore[attr-defined]
             if not (isinstance(error, UsageError) and self._discard_if_empty()) and study.folder and study.runs:
@@ -180,7 +189,8 @@ class Session:
 
     def _discard_if_empty(self) -> bool:
         """Remove a new study that a mistake stopped before its first score, so that the folder can be used again."""
-        folder, runs = self.store.folder, self.plan.runs
+        folder = self.store.folder
+        runs = self.plan.runs
         if (
             not folder
             or not self._is_new
@@ -201,7 +211,7 @@ def _folder(given: Mapping[str, Any]) -> Path | None:
     return Path(given["out"]).expanduser().absolute() if "out" in given else None
 
 
-def _review(study: Study) -> None:
+def _warn_of_problems(study: Study) -> None:
     """Say what went wrong in a study that ran to its end."""
     for objective in study.settings.objectives:
         runs = [run for run in study.runs if run.objective == objective.name]

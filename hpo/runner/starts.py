@@ -22,7 +22,9 @@ from searchspaces.training import read_step
 
 def start_keys(start: Any, objective: Objective) -> list[Key]:
     """From configurations, or from a run, study or study's folder, which stands for its best configuration."""
-    listed = [] if start is None else start if isinstance(start, list | tuple) else [start]
+    if start is None:
+        return []
+    listed = start if isinstance(start, list | tuple) else [start]
     keys = [_key(_config(one, objective), objective.space) for one in listed]
     return list(dict.fromkeys(keys))
 
@@ -53,7 +55,8 @@ def known_segments(known: Sequence[Any], objective: Objective, record: Sequence[
     """Segments for those of the `known` results that `record` lacks, numbered after it."""
     if isinstance(objective.space, OpenSpace):
         raise UsageError("known needs a space. For an Optuna objective, give those configurations as start.")
-    keys, segments = {segment.key for segment in record}, list[Segment]()
+    keys = {segment.key for segment in record}
+    segments: list[Segment] = []
     number = max((segment.number + 1 for segment in record), default=0)
     trial = max((segment.trial + 1 for segment in record), default=0)
     for pair in known:
@@ -65,10 +68,18 @@ def known_segments(known: Sequence[Any], objective: Objective, record: Sequence[
         if key not in keys:
             keys.add(key)
             segment = Segment(
-                number + len(segments), trial + len(segments), key, first=0, last=1, step_cost=0.0, due=0.0
+                number=number + len(segments),
+                trial=trial + len(segments),
+                key=key,
+                first=0,
+                last=1,
+                step_cost=0.0,
+                due=0.0,
+                scores=[step.score],
+                metrics=[step.metrics],
+                end="given",
+                reason="A known result, not trained here.",
             )
-            segment.scores, segment.metrics = [step.score], [step.metrics]
-            segment.end, segment.reason = "given", "A known result, not trained here."
             segments.append(segment)
     return segments
 
@@ -87,10 +98,12 @@ def carry_over(key: Key, description: Mapping[str, Any], space: Space) -> Config
             wanted = json.dumps(config[name])
             names = map(json.dumps, describe_parameter(now)["choices"])
             places = [index for index, text in enumerate(names) if text == wanted]
-            namesakes = [json.dumps(choice) for choice in then.get("choices", [])[: packed if "choices" in then else 0]]
-            if len(places) <= namesakes.count(wanted):  # two lambdas have one name, and keep their order
+            earlier_choices = [
+                json.dumps(choice) for choice in then.get("choices", [])[: packed if "choices" in then else 0]
+            ]
+            if len(places) <= earlier_choices.count(wanted):  # two lambdas have one name, and keep their order
                 raise KeyError(f"{name}={config[name]!r} is not in {now}.")
-            config[name] = now.unpack(places[namesakes.count(wanted)])
+            config[name] = now.unpack(places[earlier_choices.count(wanted)])
     return config
 
 

@@ -3,9 +3,9 @@
 from hpo.records.ledger import Ledger
 from hpo.records.settings import Settings
 
-PATIENCE = 200
+MAX_REPEATS = 200
 """Repeats in a row that end a run. A nearly exhausted space gets more, as new points are rare in it."""
-REFUSALS = 50
+MAX_REFUSALS = 50
 """Proposals in a row that the budget cannot pay for, after which it counts as spent."""
 
 
@@ -15,9 +15,9 @@ class StoppingRules:
         self._target = settings.target
         self._plateau = settings.plateau
         self.improved_at = 0
-        self.streak = 0
-        self.refusals = 0
-        self.refusals_ever = 0
+        self.repeats_in_a_row = 0
+        self.refusals_in_a_row = 0
+        self.total_refusals = 0
 
     def goal_met(self) -> str:
         if self._target is not None and self._ledger.to_beat <= self._ledger.goals.sign * self._target:
@@ -28,6 +28,6 @@ class StoppingRules:
 
     def stuck(self, tried: int, size: float) -> str:
         """Why the strategy should be asked no more, after `tried` configurations of a space of this `size`."""
-        if self.streak >= PATIENCE + 20 * tried / max(size - tried, 1):
-            return f"the strategy only repeats itself ({self.streak} times in a row)"
+        if self.repeats_in_a_row >= MAX_REPEATS + 20 * tried / max(size - tried, 1):
+            return f"the strategy only repeats itself ({self.repeats_in_a_row} times in a row)"
         return ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hpo.executors.jobs import Outcome
-from hpo.records.ledger import Ledger, Segment, Trial
+from hpo.records.ledger import Ledger, Segment, Trial, begun_in_order
 from hpo.records.settings import Summary
 from hpo.results.repeats import Repeats
 from hpo.store.files import write_files
@@ -23,10 +23,8 @@ class Winner:
     @classmethod
     def untested(cls, objective: Objective, segments: list[Segment], summary: Summary) -> "Winner | None":
         """The winner of these segments, those that were cut short included, unless `summary` has its test."""
-        ledger = Ledger(objective.space, objective.goals, objective.max_steps)
-        begun = sorted((s for s in segments if s.scores or s.end), key=lambda segment: segment.order)
-        for segment in begun:
-            ledger.add(segment)
+        begun = begun_in_order(segments)
+        ledger = Ledger(objective.space, objective.goals, objective.max_steps, begun)
         best = Repeats(ledger).winner()
         if not best or (summary.tested == [best.number, best.best_step] and not summary.test_error):
             return None

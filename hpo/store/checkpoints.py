@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hpo.store.files import replacing
 
-Mark = tuple[int, int]
+TrialStep = tuple[int, int]
 
 
 class Checkpoints:
@@ -18,8 +18,8 @@ class Checkpoints:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._memory: dict[Mark, bytes] = {}
-        self.sizes: dict[Mark, int] = {}
+        self._memory: dict[TrialStep, bytes] = {}
+        self.sizes: dict[TrialStep, int] = {}
         self._kept = self._added = 0
         for path in list(folder.glob("*")) if folder else []:
             if match := re.fullmatch(r"(\d+)-(\d+)\.pickle", path.name):
@@ -27,22 +27,22 @@ class Checkpoints:
             elif path.suffix == ".part":
                 path.unlink()
 
-    def _path(self, mark: Mark) -> Path | None:
-        return self._folder and self._folder / f"{mark[0]}-{mark[1]}.pickle"
+    def _path(self, key: TrialStep) -> Path | None:
+        return self._folder and self._folder / f"{key[0]}-{key[1]}.pickle"
 
-    def get(self, mark: Mark) -> bytes | None:
-        if mark in self.sizes and (path := self._path(mark)):
+    def get(self, key: TrialStep) -> bytes | None:
+        if key in self.sizes and (path := self._path(key)):
             with contextlib.suppress(FileNotFoundError):
                 return path.read_bytes()
-        return self._memory.get(mark)
+        return self._memory.get(key)
 
-    def put(self, mark: Mark, state: bytes) -> None:
-        if path := self._path(mark):
+    def put(self, key: TrialStep, state: bytes) -> None:
+        if path := self._path(key):
             with replacing(path) as draft:
                 draft.write_bytes(state)
         else:
-            self._memory[mark] = state
-        self.sizes[mark] = len(state)
+            self._memory[key] = state
+        self.sizes[key] = len(state)
         self._added += len(state)
 
     @property
@@ -50,19 +50,20 @@ class Checkpoints:
         """Whether enough was added since `retain` to call it again. That keeps the cost per trial flat."""
         return self._added > self._kept / 10
 
-    def retain(self, needed: Iterable[Mark], wanted: Iterable[Mark], room: int) -> None:
+    def retain(self, needed: Iterable[TrialStep], wanted: Iterable[TrialStep], room: int) -> None:
         """Keep the `needed`, and the first of the `wanted` that fit in `room` bytes. Delete the rest."""
         keep = set(needed)
-        for mark in wanted:
-            if (room := room - self.sizes.get(mark, 0)) < 0:
+        for key in wanted:
+            if (room := room - self.sizes.get(key, 0)) < 0:
                 break
-            keep.add(mark)
-        for mark in self.sizes.keys() - keep:
-            del self.sizes[mark]
-            self._memory.pop(mark, None)
-            if path := self._path(mark):
+            keep.add(key)
+        for key in self.sizes.keys() - keep:
+            del self.sizes[key]
+            self._memory.pop(key, None)
+            if path := self._path(key):
                 path.unlink(missing_ok=True)
-        self._kept, self._added = sum(self.sizes.values()), 0
+        self._kept = sum(self.sizes.values())
+        self._added = 0
         if self._folder and not self.sizes:
             with contextlib.suppress(OSError):
                 self._folder.rmdir()

@@ -13,13 +13,15 @@ from hpo.records.settings import RunId, Settings, Summary, as_key
 from hpo.store.log import LogWriter, read_log, write_log
 from searchspaces.errors import Interruption, UsageError
 
-NAME, LOCK = "study.db", ".lock"
+NAME = "study.db"
+LOCK = ".lock"
 TABLES = ("leaderboard", "ranks", "scores", "versus", "models")
 PUBLISHED = ["runs.csv", "trials.csv", "pareto.csv", "progress.csv", "report.html"]
 PUBLISHED += [f"{table}.{form}" for table in TABLES for form in ("csv", "md", "tex")]
 
 _SEGMENT_FIELDS = [field.name for field in fields(Segment)]
-_SCORES, _METRICS = _SEGMENT_FIELDS.index("scores"), _SEGMENT_FIELDS.index("metrics")
+_SCORES = _SEGMENT_FIELDS.index("scores")
+_METRICS = _SEGMENT_FIELDS.index("metrics")
 _segment_values = attrgetter(*_SEGMENT_FIELDS)
 
 
@@ -42,7 +44,7 @@ class Store:
         store = cls(folder)
         store._settings = settings
         if folder:
-            with ExitStack() as on_error, store._explained():
+            with ExitStack() as on_error, store._disk_errors_explained():
                 on_error.push(store)
                 check_vacant(folder)
                 folder.mkdir(parents=True, exist_ok=True)
@@ -56,7 +58,7 @@ class Store:
     def open(cls, folder: Path, write: bool) -> "Store":
         """The study as it is at this moment. One of an older format is converted when it is first written to."""
         store = cls(folder)
-        with ExitStack() as on_error, store._explained():
+        with ExitStack() as on_error, store._disk_errors_explained():
             on_error.push(store)
             if not (folder / NAME).is_file():
                 raise UsageError(f"{folder} holds no study: it has no {NAME}. Give the folder that --out named.")
@@ -73,7 +75,7 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        with self._closing, self._explained():
+        with self._closing, self._disk_errors_explained():
             if self._writer:
                 self._writer.close()
 
@@ -90,7 +92,9 @@ class Store:
             entries, self._size = read_log(path)
             for kind, *entry in entries:
                 if kind == "segment":
-                    run, skipped, segment = RunId(*entry[:3]), entry[3], Segment(*entry[4])
+                    run = RunId(*entry[:3])
+                    skipped = entry[3]
+                    segment = Segment(*entry[4])
                     segment.key = as_key(segment.key)
                     if skipped:
                         earlier = self._segments[run][segment.number]
@@ -110,7 +114,7 @@ class Store:
             ) from error
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _disk_errors_explained(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -145,7 +149,7 @@ class Store:
         entries += [["summary", *run, asdict(summary)] for run, summary in self._summaries.items()]
         for run, numbered in self._segments.items():
             entries += [["segment", *run, 0, _segment_values(segment)] for segment in numbered.values()]
-        with self._explained():
+        with self._disk_errors_explained():
             if self._writer:
                 self._writer.close()
                 self._writer = None
@@ -175,7 +179,8 @@ class Store:
         if self.folder:
             values = list(_segment_values(segment))
             skipped = min(self._steps_written.pop((run, segment.number), 0), len(segment.scores))
-            values[_SCORES], values[_METRICS] = segment.scores[skipped:], segment.metrics[skipped:]
+            values[_SCORES] = segment.scores[skipped:]
+            values[_METRICS] = segment.metrics[skipped:]
             self._append(["segment", *run, skipped, values])
             if segment.end is None:
                 self._steps_written[run, segment.number] = len(segment.scores)

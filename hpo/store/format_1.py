@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from hpo.records.keywords import Rules, declared
+from hpo.records.keywords import Rules, settings_in
 
 SIGNATURE = b"SQLite format 3\0"
 WHOLE_FILE = "its file"
@@ -33,7 +33,7 @@ def read_entries(path: Path) -> list[list[Any]]:
             segments = _rows(connection, "objective, strategy, seed,", "segments ORDER BY number")
     except sqlite3.Error as error:
         raise ValueError(str(error)) from error
-    settings["rules"] = {name: settings.pop(name) for name in declared(Rules) if name in settings}
+    settings["rules"] = {name: settings.pop(name) for name in settings_in(Rules) if name in settings}
     for part in settings["objectives"] + settings["strategies"]:
         part["code"] = {WHOLE_FILE: part["code"]}
     for objective in settings["objectives"]:

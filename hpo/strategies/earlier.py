@@ -8,7 +8,7 @@ import numpy as np
 
 from hpo.contracts import EarlierStudy
 from searchspaces.parameters import Choice, Ordinal, Parameter, Simplex
-from searchspaces.space import Config, Space, plain
+from searchspaces.space import Config, Space, to_json_values
 
 MAX_WINNERS = 3
 
@@ -50,7 +50,7 @@ def _coordinates(parameter: Parameter, value: Any) -> list[float]:
         return parameter.encode(value) if fits else []
     if not isinstance(parameter, Choice):
         return parameter.encode(value) if _is_number(value) and (value > 0 or not parameter.log) else []
-    choices = plain(parameter.choices)
+    choices = to_json_values(parameter.choices)
     centres = (np.arange(len(choices)) + 0.5) / len(choices)
     if value in choices:
         return parameter.encode(parameter.choices[choices.index(value)])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from objectives.cnn1d.settings import Settings
+from objectives.cnn1d.settings import Cnn1dConfig
 from objectives.neural.architecture import Architecture
 from objectives.neural.cost import epoch_seconds
 from objectives.neural.devices import check_device
@@ -35,18 +35,18 @@ class Cnn1d(WeightedObjective):
 
     def cost(self, config: Config) -> float:
         """The estimated seconds of one epoch and its validation, on one CPU core."""
-        settings = Settings.read(config)
+        settings = Cnn1dConfig.read(config)
         rows = len(self.splits.train.y)
         return epoch_seconds(self.architecture(settings), settings.batch_size, rows, len(self.splits.validation.y))
 
     def start(self, config: Config, seed: int = 0) -> "NetworkTrainer":
         from objectives.neural.trainer import NetworkTrainer  # loads Numba
 
-        settings = Settings.read(config)
+        settings = Cnn1dConfig.read(config)
         architecture = self.architecture(settings)
         return NetworkTrainer(
             self, architecture, settings.batch_size, settings.learning_rate, seed, self.device, self.averaging
         )
 
-    def architecture(self, settings: Settings) -> Architecture:
+    def architecture(self, settings: Cnn1dConfig) -> Architecture:
         return settings.architecture(self.splits.train.x.shape[1], len(self.splits.classes))

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from objectives.cnn1d.settings import Settings
+from objectives.cnn1d.settings import Cnn1dConfig
 from objectives.cnn1d.surrogate import FILE, ROWS, SETTINGS, Surrogate
 from objectives.data.cache import file_hash
 from objectives.neural.cost import epoch_seconds
@@ -31,11 +31,11 @@ class RecordedCnn1d:
 
     def cost(self, config: Config) -> float:
         """What `cnn1d` declares for one epoch on these rows."""
-        settings = Settings.read(config)
+        settings = Cnn1dConfig.read(config)
         return epoch_seconds(settings.architecture(FEATURES, CLASSES), settings.batch_size, TRAINING_ROWS, int(ROWS[0]))
 
     def start(self, config: Config, seed: int = 0) -> "RecordedTrainer":
-        settings = asdict(Settings.read(config))
+        settings = asdict(Cnn1dConfig.read(config))
         try:
             SETTINGS.key(settings)
         except UsageError as error:

@@ -20,7 +20,7 @@ _RANGES = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class Cnn1dConfig:
     """All of a configuration but `epochs`, which is the caller's to count."""
 
     filters: int
@@ -33,7 +33,7 @@ class Settings:
     batch_size: int
 
     @classmethod
-    def read(cls, config: Config) -> "Settings":
+    def read(cls, config: Config) -> "Cnn1dConfig":
         """Takes any workable values, inside the paper's space or not."""
         names = [field.name for field in fields(cls)]
         for name in config:

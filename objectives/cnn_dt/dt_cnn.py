@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from objectives.cnn1d.objective import Cnn1d
-from objectives.cnn1d.settings import Settings
+from objectives.cnn1d.settings import Cnn1dConfig
 from objectives.cnn_dt.runs import PerRun
 from objectives.data.encode import Recipe
 from objectives.neural.architecture import Architecture
@@ -57,7 +57,7 @@ class DtCnn(Cnn1d):
             self, architecture, settings.batch_size, settings.learning_rate, seed, self.device, self.averaging, columns
         )
 
-    def _read(self, config: Config) -> tuple[Settings, Architecture]:
+    def _read(self, config: Config) -> tuple[Cnn1dConfig, Architecture]:
         network = dict(config)
         width = len(self.splits.features)
         features = whole_number("features", network.pop("features", None))
@@ -65,7 +65,7 @@ class DtCnn(Cnn1d):
             features = min(features, width)
         if features > width:
             raise UsageError(f"features={features} is too many: this table has {width}.")
-        settings = Settings.read(network)
+        settings = Cnn1dConfig.read(network)
         return settings, settings.architecture(features, len(self.splits.classes))
 
     def _rank(self, run_seed: int) -> np.ndarray:

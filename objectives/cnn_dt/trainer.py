@@ -10,7 +10,8 @@ from objectives.cnn_dt.forward import feature_blocks
 from objectives.cnn_dt.model import CnnDtModel
 from objectives.table import ModelTrainer, WeightedObjective
 from objectives.trees.bins import bin_edges, to_bins
-from objectives.trees.tree import FittedTree, grow
+from objectives.trees.growing import grow
+from objectives.trees.tree import FittedTree
 
 SAMPLE_ROWS = 4096
 """The bins' edges come from at most this many training rows."""

@@ -11,6 +11,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from objectives.estimators.model import EstimatorModel
+from objectives.estimators.newton_svm import NewtonLinearSVC
 from objectives.estimators.warm_boosting import WarmBoosting
 from objectives.model import Model
 from objectives.neural.architecture import Architecture
@@ -20,7 +21,14 @@ from objectives.trees.forest import ForestModel
 from objectives.trees.tree import LEAF, FittedTree
 
 _NEVER = -1e30  # the logit of a class that no training row has
-_LINEAR = (LinearSVC, LogisticRegression, LogisticRegressionCV, RidgeClassifier, LinearDiscriminantAnalysis)
+_LINEAR = (
+    NewtonLinearSVC,
+    LinearSVC,
+    LogisticRegression,
+    LogisticRegressionCV,
+    RidgeClassifier,
+    LinearDiscriminantAnalysis,
+)
 
 
 def convert(estimator: Any, classes: int) -> Model:

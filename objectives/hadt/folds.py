@@ -7,8 +7,9 @@ import numpy as np
 
 from objectives.data.prepare import Split
 from objectives.trees.bins import bin_edges, to_bins
-from objectives.trees.forest import ForestModel, cut
-from objectives.trees.tree import LEAF, FittedTree, grow
+from objectives.trees.forest import ForestModel
+from objectives.trees.growing import cut, grow
+from objectives.trees.tree import LEAF, FittedTree
 
 _BINNED_ROWS = 1024  # at a time
 

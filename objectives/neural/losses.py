@@ -1,4 +1,4 @@
-"""From logits to probabilities and cross-entropy. A single logit is a sigmoid: the softmax of (0, logit)."""
+"""Cross-entropy and its gradient. A single logit is a sigmoid: the softmax of (0, logit)."""
 
 import math
 
@@ -9,16 +9,6 @@ from objectives.neural.simd import array, kernel
 
 # A smaller error cannot be told from rounding, and would only feed denormals to the backward pass.
 _NEGLIGIBLE = 1e-10
-
-
-def probabilities(logits: np.ndarray) -> np.ndarray:
-    """logits (rows, outputs) -> (rows, classes). A row with an overflowed logit may be NaN."""
-    wide = logits.astype(np.float64)
-    if wide.shape[1] == 1:
-        wide = np.hstack([np.zeros_like(wide), wide])
-    with np.errstate(invalid="ignore", under="ignore"):
-        odds = np.exp(wide - wide.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
 
 
 @kernel(array(2), types.Array(types.int32, 1, "A", readonly=True), array(2))

@@ -10,8 +10,7 @@ from objectives.formats.archive import require
 from objectives.formats.parts import SavedFields, checked_indices, checked_weights
 from objectives.model import Model
 from objectives.neural.architecture import Architecture, Conv, Dense, Weights
-from objectives.neural.losses import probabilities
-from objectives.neural.network import Network
+from objectives.neural.softmax import probabilities
 
 if TYPE_CHECKING:
     from objectives.formats.graph import Graph
@@ -35,6 +34,8 @@ class NetworkModel(Model):
         return self.architecture.size
 
     def predict(self, x: np.ndarray) -> np.ndarray:
+        from objectives.neural.network import Network  # loads Numba
+
         return probabilities(Network(self.architecture, self.weights, 1).outputs(selected(x, self.columns)))
 
     def describe(self) -> dict[str, Any]:

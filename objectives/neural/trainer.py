@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from objectives.neural.architecture import Architecture
-from objectives.neural.losses import probabilities
 from objectives.neural.model import NetworkModel, selected
 from objectives.neural.network import Classifier
+from objectives.neural.softmax import probabilities
 from objectives.table import ModelTrainer, WeightedObjective
 
 if TYPE_CHECKING:

@@ -10,30 +10,31 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from objectives.cnn_dt.model import CnnDtModel
 from objectives.data.columns import Column
 from objectives.data.encode import Encoder, Recipe
-from objectives.estimators.model import EstimatorModel
 from objectives.formats import archive
 from objectives.formats.archive import require
-from objectives.hadt.model import HadtModel
 from objectives.metrics import decide
 from objectives.model import Explainer, Model
-from objectives.neural.model import NetworkModel
-from objectives.trees.boosted import BoostedModel
-from objectives.trees.forest import ForestModel
 from searchspaces.errors import UsageError, optional_module
 
 if TYPE_CHECKING:
     import polars as pl
 
-KINDS: dict[str, type[Model]] = {
-    model.kind: model for model in (NetworkModel, ForestModel, BoostedModel, CnnDtModel, HadtModel, EstimatorModel)
+KINDS = {
+    "network": "objectives.neural.model:NetworkModel",
+    "forest": "objectives.trees.forest:ForestModel",
+    "boosted": "objectives.trees.boosted:BoostedModel",
+    "cnn-dt": "objectives.cnn_dt.model:CnnDtModel",
+    "hadt": "objectives.hadt.model:HadtModel",
+    "estimator": "objectives.estimators.model:EstimatorModel",
 }
+"""The class of each `Model.kind`. Only the one that a saved model needs is imported."""
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, MemoryError)
 
 
@@ -214,7 +215,7 @@ def load(folder: str | os.PathLike[str]) -> Detector:
         threshold = saved.get("threshold")
         require(kind in KINDS, f"{kind!r} is no kind of model")
         require(threshold is None or math.isfinite(threshold), "the threshold is not a number")
-        model = KINDS[kind].rebuild(saved["model"], len(encoder.features), len(classes))
+        model = resolve_name(KINDS[kind]).rebuild(saved["model"], len(encoder.features), len(classes))
     except UsageError:
         raise
     except (*_DAMAGE, zipfile.BadZipFile) as error:

@@ -9,8 +9,8 @@ import numpy as np
 from objectives.data.encode import Encoder
 from objectives.formats.parts import SavedFields, checked_array, checked_indices
 from objectives.model import Explainer, Model
-from objectives.neural.losses import probabilities
-from objectives.trees.contributions import contribution_table, credit_splits, expected_values
+from objectives.neural.softmax import probabilities
+from objectives.trees.contributions import contribution_table, expected_values
 from objectives.trees.nodes import add_trees, describe_trees, rebuild_trees
 from objectives.trees.tree import FittedTree
 
@@ -63,6 +63,8 @@ class BoostedModel(Model):
 
     def explainer(self, encoder: Encoder, classes: Sequence[str]) -> Explainer:
         """Contributions to the log-odds of the predicted class against the likeliest other one."""
+        from objectives.trees.descent import credit_splits  # loads Numba
+
         expected = [
             expected_values(tree, values)[:, None] for tree, values in zip(self.trees, self.values, strict=True)
         ]

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from objectives.data.encode import Encoder
-from objectives.neural.compiler import compiled
 from objectives.trees.tree import LEAF, FittedTree
 
 if TYPE_CHECKING:
@@ -18,29 +17,6 @@ if TYPE_CHECKING:
 
 NAMED_COLUMNS = 5
 """An explanation's text names this many columns, and sums the others."""
-
-
-@compiled()
-def credit_splits(
-    x: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    left: np.ndarray,
-    expected: np.ndarray,
-    outputs: np.ndarray,
-    signs: np.ndarray,
-    totals: np.ndarray,
-) -> None:
-    """Adds one tree's changes in `expected` (nodes, outputs) to totals (rows, features), for x (rows, features).
-
-    Each row follows its own one of the `outputs`, times its own one of the `signs`.
-    """
-    for row in range(len(x)):
-        node, output = 0, outputs[row]
-        while signs[row] and left[node] != LEAF:
-            child = left[node] + (x[row, feature[node]] > threshold[node])
-            totals[row, feature[node]] += signs[row] * (expected[child, output] - expected[node, output])
-            node = child
 
 
 def expected_values(tree: FittedTree, values: np.ndarray) -> np.ndarray:

@@ -1,11 +1,8 @@
-"""A CART tree (Gini) grown on binned features. The fitted tree reads the features themselves."""
+"""A fitted decision tree, as plain arrays."""
 
 from dataclasses import dataclass
 
 import numpy as np
-
-from objectives.neural.compiler import compiled
-from objectives.trees.bins import BINS
 
 LEAF = -1
 
@@ -27,103 +24,19 @@ class FittedTree:
         return self.shares(self.leaves(x))
 
     def leaves(self, x: np.ndarray) -> np.ndarray:
-        return _leaves(x, self.feature, self.threshold, self.left, self.right)
+        from objectives.trees.descent import find_leaves  # loads Numba
+
+        return find_leaves(x, self.feature, self.threshold, self.left, self.right)
+
+    def leaves_without_numba(self, x: np.ndarray) -> np.ndarray:
+        """The same as `leaves`. All rows go down one level at a time."""
+        nodes = np.zeros(len(x), np.intp)
+        rows = np.arange(len(x))
+        while len(rows := rows[self.left[nodes[rows]] != LEAF]):
+            at = nodes[rows]
+            nodes[rows] = np.where(x[rows, self.feature[at]] <= self.threshold[at], self.left[at], self.right[at])
+        return nodes
 
     def shares(self, nodes: np.ndarray) -> np.ndarray:
         counts = self.counts[nodes]
         return counts / counts.sum(axis=1, keepdims=True)
-
-
-def grow(
-    bins: np.ndarray,
-    edges: np.ndarray,
-    y: np.ndarray,
-    copies: np.ndarray,
-    classes: int,
-    depth: int,
-    class_weights: np.ndarray | None = None,
-) -> FittedTree:
-    """The tree for bins (features, rows). A row has the label `y`, and counts `copies` times its class's weight."""
-    weights = np.ones(classes) if class_weights is None else class_weights
-    nodes: list[tuple[int, np.float32, int, int, np.ndarray]] = []
-    level = [(np.arange(len(y), dtype=np.uint32), np.arange(len(bins)))]
-    while level:
-        below: list[tuple[np.ndarray, np.ndarray]] = []
-        first_child = len(nodes) + len(level)
-        for rows, features in level:
-            counts = np.bincount(y[rows], copies[rows], classes) * weights
-            feature = LEAF
-            present = counts > 0
-            if depth and present.sum() > 1:
-                labels = (np.cumsum(present) - 1).astype(np.uint32)[y[rows]]
-                feature, low, high, features = _best_split(
-                    bins, features, rows, labels, copies[rows], weights[present], counts[present]
-                )
-            if feature == LEAF:
-                nodes.append((LEAF, np.float32(0), LEAF, LEAF, counts))
-                continue
-            child = first_child + len(below)
-            goes_left = bins[feature, rows] <= low
-            nodes.append((feature, (edges[feature, low] + edges[feature, high - 1]) / 2, child, child + 1, counts))
-            below += [(rows[goes_left], features), (rows[~goes_left], features)]
-        level = below
-        depth = depth - 1
-    return FittedTree(*map(np.array, zip(*nodes, strict=True)))
-
-
-@compiled(error_model="numpy")
-def _best_split(
-    bins: np.ndarray,
-    features: np.ndarray,
-    rows: np.ndarray,
-    labels: np.ndarray,
-    copies: np.ndarray,
-    weights: np.ndarray,
-    totals: np.ndarray,
-) -> tuple[int, int, int, np.ndarray]:
-    """The best feature, or `LEAF`; the occupied bins on either side of its cut; the features that still vary.
-
-    `labels` and `copies` go with `rows`; `weights` and the weighted `totals` go with the classes.
-    Of equally good cuts, the one across the most empty bins wins.
-    """
-    classes, total = len(totals), totals.sum()
-    histogram, left = np.zeros((classes, BINS), np.int32), np.zeros(classes)
-    sizes, varies = np.zeros(BINS), np.zeros(len(features), np.bool_)
-    best, best_feature, best_low, best_high = 0.0, LEAF, 0, 0
-    for index, feature in enumerate(features):
-        column = bins[feature]
-        histogram[:], left[:], sizes[:] = 0, 0, 0
-        for i in range(len(rows)):
-            histogram[labels[i], column[rows[i]]] += copies[i]
-        for label in range(classes):
-            for high in range(BINS):
-                sizes[high] += histogram[label, high] * weights[label]
-        size, low = 0.0, 0
-        for high in range(BINS):
-            if not sizes[high]:
-                continue
-            left_squares = right_squares = 0.0
-            for label in range(classes):
-                left_squares += left[label] ** 2
-                right_squares += (totals[label] - left[label]) ** 2
-                left[label] += histogram[label, high] * weights[label]
-            if size:
-                varies[index] = True
-                purity = left_squares / size + right_squares / (total - size)  # rows less their Gini impurity
-                if purity > best or (purity == best and high - low > best_high - best_low):
-                    best, best_feature, best_low, best_high = purity, feature, low, high
-            size, low = size + sizes[high], high
-    return best_feature, best_low, best_high, features[varies]
-
-
-@compiled()
-def _leaves(
-    x: np.ndarray, feature: np.ndarray, threshold: np.ndarray, left: np.ndarray, right: np.ndarray
-) -> np.ndarray:
-    leaves = np.empty(len(x), np.intp)
-    for row in range(len(x)):
-        node = 0
-        while left[node] != LEAF:
-            node = left[node] if x[row, feature[node]] <= threshold[node] else right[node]
-        leaves[row] = node
-    return leaves

@@ -16,7 +16,7 @@ import hpo
 from hpo.cli import figures
 from hpo.report.figures.axes import range_of
 from hpo.report.importance import importance
-from hpo.report.privacy import public, public_command
+from hpo.report.privacy import redact, redact_command
 from hpo.report.trials import TrialTable
 from hpo.results.task import Task
 
@@ -122,12 +122,12 @@ def test_figures_are_written_one_column_wide_inside_the_folder(tmp_path):
     ],
 )
 def test_published_text_has_no_home_folder_and_no_secret(text, published):
-    assert public({"reason": [text]}) == {"reason": [published]}
+    assert redact({"reason": [text]}) == {"reason": [published]}
 
 
 def test_a_command_without_its_home_folder_still_names_the_same_files():
     home = Path.home()
-    command = public_command(f"printf '%s\\n' {home}/a.py:f '{home}/my data.csv' x={home}")
+    command = redact_command(f"printf '%s\\n' {home}/a.py:f '{home}/my data.csv' x={home}")
     printed = subprocess.run(command, shell=True, capture_output=True, text=True).stdout
     assert str(home) not in command and printed.splitlines() == [f"{home}/a.py:f", f"{home}/my data.csv", f"x={home}"]
 

@@ -157,7 +157,7 @@ def test_a_time_limit_covers_the_hooks(hook, limit, monkeypatch):
 
 
 def test_the_first_failure_is_shown_at_once_and_the_rest_are_counted(capsys, monkeypatch):
-    monkeypatch.setattr("hpo.runner.progress.watched", lambda: True)
+    monkeypatch.setattr("hpo.runner.progress.is_interactive", lambda: True)
     shown_by = []
 
     def flaky(config, trial):

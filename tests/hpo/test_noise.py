@@ -251,7 +251,7 @@ def test_a_comparison_ranks_by_estimates_and_every_table_agrees(tmp_path, capsys
     for row in study.leaderboard:
         runs = [run for run in study.runs if run.strategy == row["strategy"]]
         assert row["best_mean"] == pytest.approx(np.mean([run.best.value for run in runs]))
-        assert all(run.curve[1][-1] == run.best.value > min(t.merit for t in run.trials) for run in runs)
+        assert all(run.curve[1][-1] == run.best.value > min(t.feasible_loss for t in run.trials) for run in runs)
     for row, run in zip(rows(tmp_path / "both/runs.csv"), study.runs, strict=True):
         assert (float(row["best_low"]), float(row["best_high"])) == run.best.interval
     assert sum(bool(row["repeat_of"]) for row in rows(tmp_path / "both/trials.csv")) >= 18

@@ -1,4 +1,7 @@
 import pickle
+import subprocess
+import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,13 +19,14 @@ from threadpoolctl import threadpool_limits
 
 import hpo
 from objectives.baselines import Baseline, Boosting, Forest, Sklearn, Svm, Tree
+from objectives.estimators.newton_svm import NewtonLinearSVC
 from searchspaces.errors import UsageError
 
 PEERS = {
     Tree: DecisionTreeClassifier,
     Forest: RandomForestClassifier,
     Boosting: HistGradientBoostingClassifier,
-    Svm: LinearSVC,
+    Svm: partial(LinearSVC, tol=1e-10),
 }
 
 
@@ -78,6 +82,48 @@ def test_the_corners_of_its_space_train_and_the_larger_model_costs_more(kind):
     objective = kind(data=(x, (x[:, 0] > 0).astype(int)))
     assert objective.start(at(objective, 0)).step() > 0.4 and objective.start(at(objective, 1)).step() > 0.8
     assert 0 < objective.cost(at(objective, 0)) < objective.cost(at(objective, 1))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    "options", [{"C": 1e-4}, {"C": 100}, {"class_weight": "balanced"}, {"intercept_scaling": 5}, {"weighs_rows": True}]
+)
+def test_newtons_method_finds_the_weights_that_liblinear_converges_to(classes, options):
+    x, y = table(classes)
+    x = np.column_stack([x, x[:, 0], y == 1])  # a repeated feature, and one that separates a class
+    options = dict(options)
+    weights = np.random.default_rng(0).random(len(y)) if options.pop("weighs_rows", False) else None
+    ours = NewtonLinearSVC(**options).fit(x, y, weights)
+    theirs = LinearSVC(**options, tol=1e-12).fit(x, y, weights)
+    np.testing.assert_allclose(ours.decision_function(x), theirs.decision_function(x), atol=1e-4)
+
+
+def test_another_loss_is_left_to_liblinear():
+    x, y = table()
+    ours, theirs = (kind(loss="hinge", C=0.01, random_state=0).fit(x, y) for kind in (NewtonLinearSVC, LinearSVC))
+    np.testing.assert_array_equal(ours.coef_, theirs.coef_)
+
+
+def test_a_saved_tree_predicts_as_scikit_learn_does_without_loading_numba_or_scikit_learn(tmp_path):
+    x, y = table(3)
+    objective = Tree(data=(x, y))
+    trainer = trained(objective, {"max_depth": 6})
+    objective.save(trainer, tmp_path)
+    np.save(tmp_path / "x.npy", x)
+    script = (
+        "import hpo, numpy, sys\n"
+        "numpy.save('found.npy', hpo.load_model('.').predict_proba(numpy.load('x.npy')))\n"
+        "assert not {'numba', 'sklearn'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    expected = trainer.model.predict_proba(hpo.load_model(tmp_path).encode(x))
+    np.testing.assert_allclose(np.load(tmp_path / "found.npy"), expected, atol=1e-6)
+
+
+def test_models_with_and_without_steps_have_equal_budgets_in_a_comparison():
+    study = hpo.compare([Tree(data=table()), Boosting(data=table())], strategies=["random"], seeds=1, trials=1)
+    assert {row["budget"] for row in study.models} == {"1 whole trainings"}
+    assert not any("unequal" in remark for remark in study.models.remarks())
 
 
 def test_boosting_by_steps_grows_the_trees_of_one_fit_even_when_paused():

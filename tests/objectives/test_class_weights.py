@@ -9,7 +9,7 @@ from objectives.neural.architecture import Architecture, Dense
 from objectives.neural.network import Classifier
 from objectives.neural.torch_network import TorchClassifier
 from objectives.trees.bins import bin_edges, to_bins
-from objectives.trees.tree import grow
+from objectives.trees.growing import grow
 
 NETWORK = {"learning_rate": 0.01, "batch_size": 64}
 MODELS = {

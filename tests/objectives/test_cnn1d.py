@@ -10,7 +10,7 @@ import torch
 from sklearn.metrics import accuracy_score
 
 from objectives.cnn1d.objective import Cnn1d
-from objectives.cnn1d.settings import Settings
+from objectives.cnn1d.settings import Cnn1dConfig
 from objectives.neural.torch_network import TorchClassifier
 from searchspaces.errors import UsageError
 
@@ -176,7 +176,7 @@ def test_max_epochs_caps_the_epochs():
 
 def test_the_network_has_the_weights_worked_out_by_hand():
     # 100 features fill 22 windows: 100 -> 96 -> 48 -> 44 -> 22.
-    shapes = Settings.read(CONFIG).architecture(100, 2).weight_shapes()
+    shapes = Cnn1dConfig.read(CONFIG).architecture(100, 2).weight_shapes()
     assert shapes == [(16, 1, 5), (32, 16, 5), (64, 32 * 22), (1, 64)]
 
 

@@ -36,20 +36,20 @@ def range_of(values: np.ndarray, sign: int, needed: np.ndarray | None = None, ro
     if not len(values):
         return Range([0, 1], [0, 1])
     log = bool(sign > 0 and 1e-290 < 30 * values.min() < values.max())
-    stretch, shrink = (np.log, np.exp) if log else (np.asarray, np.asarray)
-    losses = sign * stretch(values)
+    to_scale, from_scale = (np.log, np.exp) if log else (np.asarray, np.asarray)
+    losses = sign * to_scale(values)
     best = losses.min()
     limit = best + (np.median(losses) - best) / room
     if log:
         limit = max(limit, best + np.log(1000))
     if needed is not None:
-        limit = (sign * stretch(_drawable(needed))).max(initial=limit)
-    whole = bounds(values.min(), values.max(), log)
+        limit = (sign * to_scale(_drawable(needed))).max(initial=limit)
+    whole = padded_range(values.min(), values.max(), log)
     if not best < limit < losses.max():
         return whole
-    low, high = sorted(shrink([sign * best, sign * limit]))
-    shown = bounds(low, high, log).shown
-    return Range(shown, whole.shown, log, cut=shown[sign > 0])
+    low, high = sorted(from_scale([sign * best, sign * limit]))
+    shown = padded_range(low, high, log).shown
+    return Range(shown, whole.shown, log, cut=shown[1] if sign > 0 else shown[0])
 
 
 def _drawable(values: np.ndarray) -> np.ndarray:
@@ -57,16 +57,16 @@ def _drawable(values: np.ndarray) -> np.ndarray:
     return values[np.isfinite(values)].clip(-1e250, 1e250)
 
 
-def bounds(low: float, high: float, log: bool) -> Range:
+def padded_range(low: float, high: float, log: bool) -> Range:
     """An axis from `low` to `high`, with a margin."""
-    stretch, shrink = (np.log, np.exp) if log else (np.asarray, np.asarray)
-    low, high = stretch(_drawable(np.array([low, high], float)))
+    to_scale, from_scale = (np.log, np.exp) if log else (np.asarray, np.asarray)
+    low, high = to_scale(_drawable(np.array([low, high], float)))
     margin = 0.04 * (high - low) or 0.05 * abs(low) or 1
-    ends = shrink([low - margin, high + margin]).clip(1e-300 if log else None, 1e300).tolist()
+    ends = from_scale([low - margin, high + margin]).clip(1e-300 if log else None, 1e300).tolist()
     return Range(ends, ends, log)
 
 
-def numeric(
+def numeric_axis(
     channel: str, field: str, title: str | None, ends: Range, whole_numbers: bool = False, **scale: Any
 ) -> Spec:
     """The encoding of a numeric axis that zooms. Every tick is labelled with its whole value, as 0.4 or 1e-5."""
@@ -78,14 +78,14 @@ def numeric(
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 
 
-def named(field: str, param: str, count: int, title: str | None = None, **axis: Any) -> Spec:
+def named_axis(field: str, param: str, count: int, title: str | None = None, **axis: Any) -> Spec:
     """The encoding of an axis whose values 0, 1, 2 and on have the names in the param `param`. The first is on top."""
     scale = {"domain": [-0.5, count - 0.5], "nice": False, "zero": False, "reverse": axis.pop("reverse", True)}
     axis = {"title": title, "values": list(range(count)), "labelExpr": f"{param}[datum.value]", "grid": False} | axis
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 
 
-def names(param: str, labels: Sequence[str]) -> Spec:
+def labels_param(param: str, labels: Sequence[str]) -> Spec:
     return {"name": param, "value": list(labels)}
 
 

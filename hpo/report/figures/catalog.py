@@ -32,7 +32,7 @@ class TaskFigures:
     def __init__(self, task: Task, names: Sequence[str], share: float = 1.0) -> None:
         self.task = task
         self.table = TrialTable(task, share)
-        self.styles = [style for style in strategy_styles(names) if style["name"] in task.teams]
+        self.styles = [style for style in strategy_styles(names) if style["name"] in task.runs_by_strategy]
         self.winner = self.table.winner
 
     @cached_property
@@ -73,7 +73,8 @@ class TaskFigures:
         return [*figures, strategies.best_so_far(self.task, self.styles)] if self.winner else figures
 
     def _trials(self) -> list[Figure]:
-        table, leading = self.table, self.parameters[:MOST_PARAMETERS]
+        table = self.table
+        leading = self.parameters[:MOST_PARAMETERS]
         figures = [trials.history(table, self.styles)]
         if table.curves:
             figures.append(trials.learning_curves(table))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hpo.report.figures.axes import Range, named, names, numeric, quantity
+from hpo.report.figures.axes import Range, labels_param, named_axis, numeric_axis, quantity
 from hpo.report.figures.figure import BLUE, GREEN, GREY, ORANGE, Figure
 
 _MOST_COUNTS_SHOWN = 8
@@ -36,14 +36,14 @@ def confusion(test: Mapping[str, Any]) -> Figure:
         layers.append({"mark": {"type": "text"}, "encoding": {"text": quantity("rows") | {"format": ","}}})
     spec = {
         "data": {"values": cells},
-        "params": [names("labels", list(map(str, test["classes"])))],
+        "params": [labels_param("labels", list(map(str, test["classes"])))],
         "transform": [
             {"calculate": "labels[datum['true']]", "as": "true class"},
             {"calculate": "labels[datum.predicted]", "as": "predicted as"},
         ],
         "encoding": {
-            "x": named("predicted", "labels", size, "predicted", reverse=False, labelAngle=-45, labelFlush=False),
-            "y": named("true", "labels", size, "true"),
+            "x": named_axis("predicted", "labels", size, "predicted", reverse=False, labelAngle=-45, labelFlush=False),
+            "y": named_axis("true", "labels", size, "true"),
         },
         "layer": layers,
     }
@@ -62,7 +62,8 @@ def confusion(test: Mapping[str, Any]) -> Figure:
 
 def roc(tests: Mapping[str, Mapping[str, Any]]) -> Figure:
     """`tests` has the best trial first, and then the baselines."""
-    curves, own = [], next(iter(tests.values()))
+    curves = []
+    own = next(iter(tests.values()))
     for name, test in tests.items():
         if (curve := test.get("roc_curve")) and curve["false_positive_rate"]:
             x, y = curve["false_positive_rate"], curve["true_positive_rate"]
@@ -77,8 +78,8 @@ def roc(tests: Mapping[str, Mapping[str, Any]]) -> Figure:
     }
     unit = Range([0, 1.005], [0, 1.005])
     encoding |= {
-        "x": numeric("x", "x", "false-positive rate", unit),
-        "y": numeric("y", "y", "true-positive rate", unit),
+        "x": numeric_axis("x", "x", "false-positive rate", unit),
+        "y": numeric_axis("y", "y", "true-positive rate", unit),
         "order": quantity("order"),
     }
     spec = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hpo.report.figures.axes import Range, named, names, numeric, quantity, range_of
+from hpo.report.figures.axes import Range, labels_param, named_axis, numeric_axis, quantity, range_of
 from hpo.report.figures.figure import GREY, INK, SHOWN_STRATEGIES, Figure, Spec, by_strategy
 from hpo.report.figures.trials import TRIALS, chosen_ring
 from hpo.results.across import Ranks
@@ -57,18 +57,24 @@ def _curves(curves: Sequence[Spec], ends: Range, interpolate: str) -> Spec:
 
 
 def best_so_far(task: Task, styles: list[Spec]) -> Figure:
-    sign, score = task.settings.sign, task.settings.metric or "value"
+    sign = task.settings.sign
+    score = task.settings.metric or "value"
     amounts = np.linspace(task.start, task.horizon, 120)
     amounts = np.union1d(amounts, task.start + (amounts[1] - task.start) * np.geomspace(0.01, 5, 12))
     if task.unit in ("trials", "steps"):
         amounts = np.unique(amounts.round())
-    curves, medians = [], []
-    for place, name in enumerate(task.teams):
+    curves = []
+    medians = []
+    for place, name in enumerate(task.runs_by_strategy):
         ordered = np.sort(task.losses_at(name, amounts), axis=0)
         quarter = len(ordered) // 4
-        low, middle, high = sign * ordered[quarter], sign * np.median(ordered, axis=0), sign * ordered[-1 - quarter]
+        low = sign * ordered[quarter]
+        middle = sign * np.median(ordered, axis=0)
+        high = sign * ordered[-1 - quarter]
         columns = {"x": amounts, "y": middle, "low": low, "high": high}
-        curves.append(_curve(name, (place + 0.5) / len(task.teams), {key: v.tolist() for key, v in columns.items()}))
+        curves.append(
+            _curve(name, (place + 0.5) / len(task.runs_by_strategy), {key: v.tolist() for key, v in columns.items()})
+        )
         medians.append(np.r_[middle, sign * ordered[0, -1]])
     values = np.array(medians)
     # Only the first half of the budget may be beyond the axis. Early results would flatten the differences that matter.
@@ -89,12 +95,12 @@ def best_so_far(task: Task, styles: list[Spec]) -> Figure:
     }
     spec = {
         "encoding": {
-            "x": numeric("x", "x", task.unit, Range(budget, budget), task.unit in ("trials", "steps")),
-            "y": numeric("y", "y", f"best {score} so far", ends),
+            "x": numeric_axis("x", "x", task.unit, Range(budget, budget), task.unit in ("trials", "steps")),
+            "y": numeric_axis("y", "y", f"best {score} so far", ends),
         },
         "layer": [_curves(curves, ends, "step-after"), trials],
     }
-    seeds = max(map(len, task.teams.values()))
+    seeds = max(map(len, task.runs_by_strategy.values()))
     note = f"Lines are medians of {seeds} seeds, and bands hold {'all' if seeds < 4 else 'the middle half'} of them."
     notes = [note] if seeds > 1 else []
     if any(run.confirmation for run in task.runs):
@@ -124,16 +130,16 @@ def critical_difference(ranks: Ranks, styles: list[Spec]) -> Figure:
     ]
     height = len(rows) + math.ceil(len(bars) / 2)
     ends = [0.8, len(rows) + 0.2]
-    y = named("place", "labels", height, values=list(range(len(rows))), labelOverlap=False, grid=True)
+    y = named_axis("place", "labels", height, values=list(range(len(rows))), labelOverlap=False, grid=True)
     marker = {key: {"expr": f"styles[datum.place].{key}"} for key in ("stroke", "fill", "shape")}
     style_of = {style["name"]: style for style in styles}
     spec = {
         "data": {"values": rows},
         "params": [
-            names("labels", [row["strategy"] for row in rows]),
+            labels_param("labels", [row["strategy"] for row in rows]),
             {"name": "styles", "value": [style_of[row["strategy"]] for row in rows]},
         ],
-        "encoding": {"x": numeric("x", "rank", "mean rank (1 is best)", Range(ends, ends), True), "y": y},
+        "encoding": {"x": numeric_axis("x", "rank", "mean rank (1 is best)", Range(ends, ends), True), "y": y},
         "layer": [
             {"mark": {"type": "rule", "color": GREY}, "encoding": {"y2": {"datum": height - 0.5}}},
             {
@@ -162,22 +168,25 @@ def progress(rows: Sequence[Mapping[str, Any]], styles: list[Spec]) -> list[Figu
     """Mean rank, regret and targets reached, against the budget."""
     x_key, x_title = ("budget", rows[0]["unit"]) if rows[0]["unit"] else ("budget_share", "share of the budget")
     budget = [0, max(row[x_key] for row in rows)]
-    x = numeric("x", "x", x_title, Range(budget, budget))
-    teams = {style["name"]: [row for row in rows if row["strategy"] == style["name"]] for style in styles}
-    teams = {name: team for name, team in teams.items() if team}
-    styles = [style for style in styles if style["name"] in teams]
+    x = numeric_axis("x", "x", x_title, Range(budget, budget))
+    rows_by_strategy = {style["name"]: [row for row in rows if row["strategy"] == style["name"]] for style in styles}
+    rows_by_strategy = {name: own_rows for name, own_rows in rows_by_strategy.items() if own_rows}
+    styles = [style for style in styles if style["name"] in rows_by_strategy]
 
     def figure(name: str, title: str, caption: str, axis: str, ends: Range, note: str = "", **keys: str) -> Figure:
         curves = []
-        for place, (strategy, team) in enumerate(teams.items()):
-            columns = {key: [row[source] for row in team] for key, source in ({"x": x_key} | keys).items()}
+        for place, (strategy, own_rows) in enumerate(rows_by_strategy.items()):
+            columns = {key: [row[source] for row in own_rows] for key, source in ({"x": x_key} | keys).items()}
             if ends.log:  # a regret of 0 has no place on the axis
                 columns |= {key: [v if v is None else max(v, ends.shown[0]) for v in columns[key]] for key in keys}
-            curves.append(_curve(strategy, (place + 0.5) / len(teams), columns))
-        spec = {"encoding": {"x": x, "y": numeric("y", "y", axis, ends)}, "layer": [_curves(curves, ends, "linear")]}
+            curves.append(_curve(strategy, (place + 0.5) / len(rows_by_strategy), columns))
+        spec = {
+            "encoding": {"x": x, "y": numeric_axis("y", "y", axis, ends)},
+            "layer": [_curves(curves, ends, "linear")],
+        }
         return Figure(name, title, caption, spec, note=note, strategies=styles, zoom="xy")
 
-    places = [0.8, len(teams) + 0.2]
+    places = [0.8, len(rows_by_strategy) + 0.2]
     regrets = [min((row["regret"] for row in rows if row["regret"] > 0), default=1) / 1.5, 1.05]
     return [
         figure(

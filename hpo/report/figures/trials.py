@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpo.report.figures.axes import Range, bounds, named, names, numeric, quantity, range_of
+from hpo.report.figures.axes import Range, labels_param, named_axis, numeric_axis, padded_range, quantity, range_of
 from hpo.report.figures.figure import BLUE, GREY, INK, ORANGE, Figure, Spec, by_strategy
 from hpo.report.trials import Column, TrialTable
-from hpo.results.tables import number
+from hpo.results.tables import format_value
 
 TRIALS = {"name": "trials"}
 MOST_LINES = 100
@@ -93,8 +93,8 @@ def _score_range(table: TrialTable) -> Range:
 def _score_figure(table: TrialTable, figure: Figure) -> Figure:
     """`figure` with the score on its y axis."""
     ends = _score_range(table)
-    y = numeric("y", "value", table.score, ends, clamp=_AT_EDGE)
-    edge = "" if ends.cut is None else f"Trials worse than {number(ends.cut, 4)} are drawn at the edge."
+    y = numeric_axis("y", "value", table.score, ends, clamp=_AT_EDGE)
+    edge = "" if ends.cut is None else f"Trials worse than {format_value(ends.cut, 4)} are drawn at the edge."
     # Points at the edge are shown whole, unless the reader has zoomed.
     layers = [
         layer | {"mark": layer["mark"] | {"clip": {"expr": "zoom_x || zoom_y"}}} for layer in figure.spec["layer"]
@@ -110,7 +110,9 @@ def _score_figure(table: TrialTable, figure: Figure) -> Figure:
 
 
 def history(table: TrialTable, styles: list[Spec]) -> Figure:
-    x = numeric("x", "number", "trial", bounds(0, table.values["number"].max(), log=False), whole_numbers=True)
+    x = numeric_axis(
+        "x", "number", "trial", padded_range(0, table.values["number"].max(), log=False), whole_numbers=True
+    )
     spec = {"encoding": {"x": x}, "layer": _points(table, by_strategy(len(styles)))}
     caption = "Each trial's score, in the order in which its run started it."
     figure = Figure("history", "Trials in order", caption, spec, keys=["number"], axes={"x": "number"}, zoom="xy")
@@ -121,12 +123,14 @@ def against_parameter(table: TrialTable, column: Column) -> Figure:
     spec: Spec = {"layer": _points(table, {}, filled=True, color=BLUE, opacity=0.65)}
     if column.labels:
         angle = -35 if sum(min(len(label), 16) + 2 for label in column.labels) > 36 else 0
-        x = named("x", "labels", len(column.labels), column.name, reverse=False, labelAngle=angle, labelFlush=False)
+        x = named_axis(
+            "x", "labels", len(column.labels), column.name, reverse=False, labelAngle=angle, labelFlush=False
+        )
         spread = {"calculate": f"datum.{column.key} + (datum.row * 0.618 % 1 - 0.5) / 2", "as": "x"}
         used = {"filter": f"isValid(datum.{column.key})"}
-        spec |= {"params": [names("labels", column.labels)], "transform": [used, spread]}
+        spec |= {"params": [labels_param("labels", column.labels)], "transform": [used, spread]}
     else:
-        x = numeric("x", column.key, column.name, bounds(column.low, column.high, column.log), column.whole)
+        x = numeric_axis("x", column.key, column.name, padded_range(column.low, column.high, column.log), column.whole)
     figure = Figure(
         name=f"parameter-{column.name}",
         title=column.name,
@@ -146,12 +150,14 @@ def pareto(table: TrialTable, first: Column, second: Column, styles: list[Spec])
     """`first` is on the y axis."""
     directions = {table.score: table.task.settings.direction} | table.task.settings.other_goals
     on_front = table.values["front"] > 0
-    encoding, whole = {}, {}
+    encoding = {}
+    whole = {}
     for channel, column in (("x", second), ("y", first)):
-        values, lower = table.values[column.key], directions[column.name] == "minimize"
+        values = table.values[column.key]
+        lower = directions[column.name] == "minimize"
         ends = range_of(values, 1 if lower else -1, needed=values[on_front])
         title = f"{column.name} ({'lower' if lower else 'higher'} is better)"
-        encoding[channel] = numeric(channel, column.key, title, ends)
+        encoding[channel] = numeric_axis(channel, column.key, title, ends)
         if ends.cut is not None:
             whole[channel] = ends.whole
     front = {"filter": "datum.front"}
@@ -184,9 +190,10 @@ def pareto(table: TrialTable, first: Column, second: Column, styles: list[Spec])
 
 
 def learning_curves(table: TrialTable) -> Figure:
-    scores, last = table.curves["scores"], int(table.curves["steps"].max())
+    scores = table.curves["scores"]
+    last = int(table.curves["steps"].max())
     ends = range_of(scores, table.sign, needed=table.values["value"][: math.ceil(table.scored / 2)])
-    x = numeric("x", "step", "step", Range([1, last], [1, last]), whole_numbers=True)
+    x = numeric_axis("x", "step", "step", Range([1, last], [1, last]), whole_numbers=True)
     kept = {"type": "point", "filled": True, "opacity": 1, "clip": True}
     dots = {
         "transform": [{"filter": "datum.step === datum.best_step && (datum.matches || datum.chosen)"}],
@@ -195,7 +202,7 @@ def learning_curves(table: TrialTable) -> Figure:
     spec = {
         "data": TRIALS,
         "transform": [_standing(table), {"flatten": ["step", "score"]}],
-        "encoding": {"x": x, "y": numeric("y", "score", table.score, ends)},
+        "encoding": {"x": x, "y": numeric_axis("y", "score", table.score, ends)},
         "layer": [*_lines(table, "step"), dots],
     }
     return Figure(
@@ -232,11 +239,11 @@ def parallel_coordinates(table: TrialTable, parameters: Sequence[Column]) -> Fig
     ]
     left = min(tick["x"] for tick in ticks) - 0.06
     x = quantity("x") | {"scale": {"domain": [min(left, -0.06), 1.06], "nice": False}, "axis": None}
-    y = named("axis", "labels", len(columns), grid=True, gridOpacity=0.8, domain=False, ticks=False)
+    y = named_axis("axis", "labels", len(columns), grid=True, gridOpacity=0.8, domain=False, ticks=False)
     label = {"type": "text", "dy": -6, "limit": {"expr": "width / 4"}}
     halo = label | {"stroke": {"expr": "paper"}, "strokeWidth": 3, "strokeJoin": "round"}
     spec = {
-        "params": [names("labels", [column.name for column in columns])],
+        "params": [labels_param("labels", [column.name for column in columns])],
         "encoding": {"x": x, "y": y},
         "layer": [
             {"data": TRIALS, "transform": transform, "layer": _lines(table, "axis")},
@@ -251,7 +258,7 @@ def parallel_coordinates(table: TrialTable, parameters: Sequence[Column]) -> Fig
         title="Parallel coordinates",
         caption="Each line is a trial, and crosses each row at its value. Drag along a row to choose a range.",
         spec=spec,
-        note="" if ends.cut is None else f"Scores worse than {number(ends.cut, 4)} are drawn at the edge.",
+        note="" if ends.cut is None else f"Scores worse than {format_value(ends.cut, 4)} are drawn at the edge.",
         wide=True,
         height=44 * len(columns),
         paper_height=24 * len(columns),
@@ -275,8 +282,8 @@ def _ticks(column: Column) -> list[tuple[float, str]]:
     else:
         values = (np.geomspace if column.log else np.linspace)(column.low, column.high, 3)
         values = np.unique(values.round()) if column.whole else values
-        digits = next((n for n in range(3, 12) if len({number(value, n) for value in values.tolist()}) == 3), 3)
-        texts = [number(value, digits) for value in values.tolist()]
+        digits = next((n for n in range(3, 12) if len({format_value(value, n) for value in values.tolist()}) == 3), 3)
+        texts = [format_value(value, digits) for value in values.tolist()]
     return list(zip(column.unit(values).tolist(), texts, strict=True))
 
 
@@ -326,8 +333,8 @@ def importances(shares: Sequence[tuple[str, float]], total: float, score: str) -
     label = {"text": quantity("share") | {"format": ".1%"}}
     spec = {
         "data": {"values": rows},
-        "params": [names("labels", [name for name, _ in shares])],
-        "encoding": {"x": x, "y": named("place", "labels", len(rows), labelOverlap=False)},
+        "params": [labels_param("labels", [name for name, _ in shares])],
+        "encoding": {"x": x, "y": named_axis("place", "labels", len(rows), labelOverlap=False)},
         "layer": [{"mark": bars}, {"mark": {"type": "text", "align": "left", "dx": 3}, "encoding": label}],
     }
     return Figure(

@@ -7,7 +7,7 @@ from objectives.hadt.a3c import A3cOptions, ActorCritic, act
 from objectives.hadt.fusion import Fusion, voting_weights
 from objectives.hadt.torch_learners import TorchActorCritic, TorchFusion
 from objectives.neural.architecture import Architecture, Conv, Dense
-from objectives.neural.losses import probabilities
+from objectives.neural.softmax import probabilities
 from objectives.neural.torch_network import TorchNetwork, cross_entropy
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from objectives.neural.losses import cross_entropy, probabilities
+from objectives.neural.losses import cross_entropy
+from objectives.neural.softmax import probabilities
 
 LOGITS = np.array([[0, 1, -2], [500, -500, 3], [-90, -80, -85]], np.float32)
 

@@ -3,7 +3,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from objectives.trees.bins import bin_edges, to_bins
-from objectives.trees.tree import LEAF, grow
+from objectives.trees.growing import grow
+from objectives.trees.tree import LEAF
 
 
 def binned(x, sample):
