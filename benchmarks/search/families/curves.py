@@ -1,7 +1,8 @@
 """Record, keep and tabulate the curves of runs.
 
 The peers' curves are recorded once, in recorded/NAME.csv. Ours are kept under runs/families/ until `hpo` changes.
-A row is a run. Its `curve` lists `spent:score` wherever the score changed.
+A row is a run. Its `curve` lists `spent:score` wherever the score changed, and `suggestion_ms` is the tuner's own CPU
+time for each suggestion. To record a peer anew, delete its rows.
 """
 
 import argparse
@@ -134,21 +135,23 @@ def print_tables(title, families, rows, baseline, digits=3):
         ours = samples(baseline, family)
         return [score - ours[name] for name, score in samples(row, family).items() if name in ours]
 
+    def cell(values, tasks):
+        text = _mean_and_error([values], digits)
+        return f"{text} ({len(values)} of {len(tasks)} tasks)" if 0 < len(values) < len(tasks) else text
+
     def print_table(heading, names, values):
         print(f"\n| {heading} | {' | '.join(families)} | Mean |\n|---|{'---|' * len(families)}---|")
         for row in names:
             found = [values(row, family) for family in families]
-            cells = [_cell([one], digits) for one in found]
-            partial = [0 < len(one) < len(tasks) for one, tasks in zip(found, families.values(), strict=True)]
-            cells = [f"{c} ({len(one)} tasks)" if p else c for c, one, p in zip(cells, found, partial, strict=True)]
+            cells = [cell(one, tasks) for one, tasks in zip(found, families.values(), strict=True)]
             if any(found):
-                print(f"| {row} | {' | '.join(cells)} | {'' if any(partial) else _cell(found, digits)} |")
+                print(f"| {row} | {' | '.join(cells)} | {_mean_and_error(found, digits)} |")
 
     print_table(title, rows, scores)
     print_table(f"Minus {baseline}", [row for row in rows if row != baseline], differences)
 
 
-def _cell(families, digits):
+def _mean_and_error(families, digits):
     """The mean of the families' means, and its standard error."""
     if not all(families):
         return ""

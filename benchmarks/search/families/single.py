@@ -50,15 +50,22 @@ def main():
     rows[f"{name}, noisy=True"] = scores_at(told_of_noise, TRIALS)
     rows |= {peer: scores_at(runs, TRIALS) for peer, runs in peers.items()}
     print_tables(f"Regret after {TRIALS} trials", benchmark.families, rows, baseline=name)
+    print_matches(name, ours, peers)
 
-    print(f"\n| Tuner | Tasks | Runs | Trials that {name} needs to match it | CPU time per suggestion |")
-    print("|---|---|---|---|---|")
-    for row, runs in {name: ours, **peers}.items():
+
+def print_matches(name, ours, peers):
+    """Compare each peer with our side on the tasks that the peer has."""
+    print(f"\n| Peer | Tasks | Runs | Its regret | Ours | Trials in which {name} matches it | CPU per suggestion |")
+    print("|---|---|---|---|---|---|---|")
+    for peer, runs in peers.items():
         tasks = {(run["family"], run["task"]) for run in runs}
         same = [run for run in ours if (run["family"], run["task"]) in tasks]
-        enough = (n for n in range(1, TRIALS + 1) if mean_score(scores_at(same, n)) <= mean_score(rows[row]))
-        needed = "" if row == name else next(enough, f"more than {TRIALS}")
-        print(f"| {row} | {len(tasks)} | {len(runs)} | {needed} | {suggestion_ms(runs):.1f} ms |")
+        theirs = mean_score(scores_at(runs, TRIALS))
+        curve = {trials: mean_score(scores_at(same, trials)) for trials in range(1, TRIALS + 1)}
+        needed = next((trials for trials, regret in curve.items() if regret <= theirs), f"more than {TRIALS}")
+        regrets = f"{theirs:.3f} | {curve[TRIALS]:.3f}"
+        print(f"| {peer} | {len(tasks)} | {len(runs)} | {regrets} | {needed} | {suggestion_ms(runs):.1f} ms |")
+    print(f"\n{name} takes {suggestion_ms(ours):.1f} ms per suggestion. Each time is the median over runs.")
 
 
 if __name__ == "__main__":
