@@ -11,7 +11,8 @@ from searchspaces.space import Space
 COUNT_EXPONENT = 0.5
 """Before any measurement, cost is taken to grow as this power of each whole number, such as trees, layers or units."""
 # The prior's standard deviations, in the logarithm of cost.
-INTERCEPT, SLOPE, CURVATURE, NOISE = 10.0, 1.0, 1.0, 0.4
+INTERCEPT, SLOPE, CURVATURE, NOISE = 10.0, 2.0, 1.0, 0.4
+CAUTION = 0.5
 
 
 class CostModel:
@@ -26,6 +27,7 @@ class CostModel:
         growth = growth[geometry.groups]
         deviations = np.concatenate([[INTERCEPT], SLOPE + growth, np.full(len(growth), CURVATURE)])
         self._precision = np.diag(deviations**-2.0)
+        self._covariance = np.diag(deviations**2)
         self._weights = np.concatenate([[0], growth, np.zeros(len(growth))])
         self._information = self._precision @ self._weights
 
@@ -38,7 +40,11 @@ class CostModel:
         basis = self._basis(points) / NOISE
         self._precision += basis.T @ basis
         self._information += basis.T @ np.log(costs) / NOISE
-        self._weights = np.linalg.solve(self._precision, self._information)
+        self._covariance = np.linalg.inv(self._precision)
+        self._weights = self._covariance @ self._information
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        return np.exp(self._basis(points) @ self._weights)
+        """A cautious estimate: the more that a point differs from those seen, the more it is taken to cost."""
+        basis = self._basis(points)
+        deviations = np.sqrt((basis @ self._covariance * basis).sum(axis=1))
+        return np.exp(basis @ self._weights + CAUTION * deviations)

@@ -28,7 +28,8 @@ class Forecasts:
                 self._sources.append(_EarlierModel(study, placed, geometry))
                 self._tried.append(placed.points)
         if (placed := place([problem.defaults], problem.space)).rows:
-            default = geometry.features(placed.points.clip(0, 1), 1.0)[0]
+            self._tried.append(geometry.snap(placed.points))
+            default = geometry.features(self._tried[-1], 1.0)[0]
             self._sources.append(partial(_distance, default, np.append(placed.shared[geometry.groups], False)))
         self.count = len(self._sources)
         self._mean, self._deviation = np.zeros(self.count), np.ones(self.count)
@@ -42,7 +43,7 @@ class Forecasts:
         return (forecasts.T - self._mean) / self._deviation
 
     def portfolio(self) -> list[np.ndarray]:
-        """Points to open with: the best on average over the earlier studies, then those that complement it best."""
+        """Points to open with: the best on average over the sources, then those that complement it best."""
         if not self._tried:
             return []
         points = self._geometry.snap(np.vstack(self._tried))
@@ -72,7 +73,7 @@ class _EarlierModel:
         self._low = np.minimum(features.min(axis=0), 0)
         self._width = np.maximum(features.max(axis=0), 1) - self._low
         self._shared = np.append(placed.shared[geometry.groups], study.max_steps > 1)
-        self._model = LossModel(GaussianProcess(geometry))
+        self._model = LossModel(GaussianProcess(geometry.groups))
         for _ in range(2):  # the warp and the hyperparameters depend on each other
             self._model.fit(self._inputs(features)._replace(trials=trials), losses, tune=True)
 

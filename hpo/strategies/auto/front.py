@@ -11,8 +11,8 @@ from hpo.strategies.auto.surrogate import Prediction
 RAYS = 256
 SHORTEST_STEP, LONGEST_STEP = 0.003, 1.0
 """How far beyond the front its improvement is sampled, as a share of the distance from the reference to the ideal."""
-REFERENCE_QUANTILE = 0.5
-REFERENCE_MARGIN = 0.1
+REFERENCE_QUANTILE = 0.9
+REFERENCE_MARGIN = 0.5
 _ROOT_2PI = math.sqrt(2 * math.pi)
 
 

@@ -7,27 +7,20 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
-from hpo.strategies.auto.geometry import Geometry
-
 # The median and the spread of each hyperparameter's log-normal prior.
-LENGTH_SCALE = (0.33, 0.8)
+LENGTH_SCALE = (0.28, 0.8)
 """Of a parameter, to be multiplied by the root of the number of parameters."""
 TRAINING_LENGTH_SCALE = (1.5, 0.5)
 VARIANCES = {
     "matern": (1, 1),
     "own trial": (0.01, 1.5),
     "noise": (0.003, 2),
-    "additive": (0.5, 1),
-    "all forecasts": (0.5, 1),
+    "linear": (0.05, 1),
+    "linear by length": (0.2, 1),
+    "mean forecast": (0.5, 1),
     "each forecast": (0.5, 1),
+    "trend": (1, 0.3),
 }
-NOISY = (0.1, 1.5)
-"""The prior of the variance "own trial" for a noisy objective."""
-CURVATURE = 0.3
-"""The variance of a parameter's quadratic effect, relative to that of its linear effect."""
-CROSS = 0.5
-TREND = 1.0
-"""The variance of the intercept, and that of the slope in training length."""
 FORECAST_WEIGHT = 0.7
 """The prior mean is this multiple of the mean forecast."""
 JITTER = 1e-6
@@ -50,57 +43,39 @@ class Inputs(NamedTuple):
 class GaussianProcess:
     """Regression of standardised targets. Its kernel is the sum of:
 
-    - a Matern 5/2 over all features, with a length scale for each parameter and for the training length;
-    - a linear and a quadratic effect of each parameter, which shrink as its length scale grows;
-    - an intercept, and a slope in training length;
+    - a Matern 3/2 over all features, with a length scale for each parameter and for the training length;
+    - a linear effect of each feature, and its change with the training length;
     - a weight for the mean of the forecasts, and one for each forecast's difference from that mean;
+    - a trend: an intercept and a slope in training length;
     - a term that only the points of one trial share, and noise.
 
     The hyperparameters are the logarithms of the length scales, and then of `VARIANCES`.
     """
 
-    def __init__(self, geometry: Geometry, sources: int = 0, noisy: bool = False) -> None:
-        axes = int(geometry.groups.max()) + 1
-        self._noisy = noisy
-        self._ordered = geometry.ordered_count
-        self._groups = np.append(geometry.groups, axes)
-        variances = VARIANCES | ({"own trial": NOISY} if noisy else {})
-        length_scale = (LENGTH_SCALE[0] * math.sqrt(axes), LENGTH_SCALE[1])
-        medians, self._spread = np.array([*[length_scale] * axes, TRAINING_LENGTH_SCALE, *variances.values()]).T
+    def __init__(self, groups: np.ndarray, sources: int = 0) -> None:
+        """`groups` gives each feature's parameter, and `sources` is the number of forecasts."""
+        self._axes = int(groups.max()) + 1
+        self._groups = np.append(groups, self._axes)
+        length_scale = (LENGTH_SCALE[0] * math.sqrt(self._axes), LENGTH_SCALE[1])
+        medians, self._spread = np.array([*[length_scale] * self._axes, TRAINING_LENGTH_SCALE, *VARIANCES.values()]).T
         self._prior = np.log(medians)
         self.hyperparameters = self._prior.copy()
-        self._place = {name: axes + 1 + index for index, name in enumerate(variances)}
-        self._basis_prior, self._basis_slopes = self._describe_basis(geometry.groups, axes, sources)
-
-    def _describe_basis(self, groups: np.ndarray, axes: int, sources: int) -> tuple[np.ndarray, np.ndarray]:
-        """The log variance of each column of `_basis` under the prior, and its slope in each hyperparameter."""
-        unit = np.eye(len(self._prior))
-        place = self._place
-        additive = VARIANCES["additive"][0] / axes
-        effects = unit[place["additive"]] - 2 * unit[groups]
-        columns = [
-            *[(TREND, 0 * unit[0])] * 2,
-            *((additive, slopes) for slopes in effects),
-            *((additive * CURVATURE, slopes) for slopes in effects[: self._ordered]),
-            *((additive * CROSS, slopes) for slopes in effects if CROSS),
-        ]
-        if sources:
-            columns.append((VARIANCES["all forecasts"][0], unit[place["all forecasts"]]))
-            columns += [(VARIANCES["each forecast"][0] / sources, unit[place["each forecast"]])] * sources
-        return np.log([variance for variance, _ in columns]), np.array([slopes for _, slopes in columns])
+        columns = {"linear": len(groups), "linear by length": len(groups)}
+        columns |= {"mean forecast": min(sources, 1), "each forecast": sources, "trend": 2}
+        places = [self._axes + 1 + list(VARIANCES).index(name) for name in columns]
+        self._basis_places = np.repeat(places, list(columns.values()))
+        """For each column of `_basis`, the place of its variance among the hyperparameters."""
 
     def _basis(self, x: Inputs) -> np.ndarray:
         """The functions (n, columns) whose weighted sum is the kernel's linear part."""
-        centred = 2 * x.features - 1
-        quadratic = math.sqrt(5 / 3) * (1.5 * centred[:, : self._ordered] ** 2 - 0.5)
-        columns = [np.ones(len(centred)), centred[:, -1] - self._length_centre, centred[:, :-1], quadratic]
-        if CROSS:
-            columns.append(centred[:, :-1] * (centred[:, -1:] - 1))
+        parameters = (2 * x.features[:, :-1] - 1) / math.sqrt(self._axes)
+        length = 2 * x.features[:, -1:] - 2
+        columns = [parameters, parameters * length]
         if x.forecasts.size:
             forecasts = x.forecasts - self._forecast_centre
             mean = forecasts.mean(axis=1, keepdims=True)
-            columns += [mean, forecasts - mean]
-        return np.column_stack(columns)
+            columns += [mean, (forecasts - mean) / math.sqrt(forecasts.shape[1])]
+        return np.column_stack([*columns, np.ones(len(length)), length - self._length_centre])
 
     def _prior_mean(self, x: Inputs) -> np.ndarray:
         if not x.forecasts.size:
@@ -110,7 +85,7 @@ class GaussianProcess:
     def observe(self, x: Inputs) -> None:
         """Take the inputs of the observations. Their targets follow, in `fit` or `tune`."""
         self._x = x
-        self._length_centre = 2 * x.features[:, -1].mean() - 1
+        self._length_centre = 2 * x.features[:, -1].mean() - 2
         self._forecast_centre = x.forecasts.mean(axis=0)
         self._observed_basis = self._basis(x)
         self._observed_mean = self._prior_mean(x)
@@ -140,9 +115,8 @@ class GaussianProcess:
 
     def _unpack(self, hyperparameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each feature's length scale; the Matern, own-trial and noise variances; and each basis column's variance."""
-        first = self._place["matern"]
-        basis = np.exp(self._basis_prior + self._basis_slopes @ (hyperparameters - self._prior))
-        return np.exp(hyperparameters[self._groups]), np.exp(hyperparameters[first : first + 3]), basis
+        values = np.exp(hyperparameters)
+        return values[self._groups], values[self._axes + 1 : self._axes + 4], values[self._basis_places]
 
     def _factor(self, hyperparameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The inverse of the covariance's Cholesky factor, and the Matern's values and slopes."""
@@ -168,10 +142,9 @@ class GaussianProcess:
         by_feature = by_distance.sum(axis=1) @ scaled**2 - (by_distance @ scaled * scaled).sum(axis=0)
         gradient = np.bincount(self._groups, by_feature, minlength=len(hyperparameters))
         by_variance = [np.vdot(by_covariance, correlation), np.vdot(by_covariance, self._own), by_covariance.trace()]
-        first = self._place["matern"]
-        gradient[first : first + 3] += variances * by_variance
+        gradient[self._axes + 1 : self._axes + 4] = variances * by_variance
         by_column = (by_covariance @ self._observed_basis * self._observed_basis).sum(axis=0)
-        gradient += (basis_variances * by_column) @ self._basis_slopes
+        gradient += np.bincount(self._basis_places, basis_variances * by_column)
 
         z = (hyperparameters - self._prior) / self._spread
         value = residuals @ weights / 2 - np.log(whiten.diagonal()).sum() + z @ z / 2
@@ -183,8 +156,6 @@ class GaussianProcess:
         basis = self._basis(x)
         covariance = (basis * basis_variances) @ self._observed_basis.T
         covariance += matern * _matern(x.features / length_scales, self._x.features / length_scales)[0]
-        if self._noisy:  # what counts is a configuration's mean, not the luck of one trial
-            own = 0.0
         if x.trials.max() >= 0:
             covariance += own * _own_trial(x, self._x)
         whitened = covariance @ self._whiten.T
@@ -194,10 +165,9 @@ class GaussianProcess:
 
 def _matern(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The kernel's values, and its derivatives by a log length scale per unit of that axis's squared distance."""
-    r = np.sqrt(5 * np.maximum((a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T, 0))
+    r = np.sqrt(3 * np.maximum((a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T, 0))
     decay = np.exp(-r)
-    near = (1 + r) * decay
-    return near + r * r * decay / 3, near * (5 / 3)
+    return (1 + r) * decay, 3 * decay
 
 
 def _own_trial(a: Inputs, b: Inputs) -> np.ndarray:

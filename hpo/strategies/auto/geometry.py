@@ -35,7 +35,6 @@ class Geometry:
                 if isinstance(p, Categorical):
                     self._categories[axis] = p.size
         self._ordered = [axis for axis in range(space.dimensions) if axis not in self._categories]
-        self.ordered_count = len(self._ordered)
         categories = [axis for axis, size in self._categories.items() for _ in range(size)]
         self.groups = np.array(self._ordered + categories, dtype=int)
         """The axis that each feature comes from."""

@@ -6,19 +6,21 @@ from hpo.strategies.auto.geometry import Geometry
 from hpo.strategies.auto.spending import Spending
 
 MOST_POINTS = 10
-WITH_PORTFOLIO = 0
 CHEAPEST_OF = 4
 LEAST_TRIALS, MOST_OF_BUDGET = 3, 1 / 3
 
 
 class Opening:
-    """What earlier studies suggest, the centre, and a Latin hypercube, or the cheaper points of a larger one."""
+    """The `portfolio` that prior knowledge suggests, then the centre.
+
+    Without a portfolio, a Latin hypercube follows, or the cheaper points of a larger one.
+    """
 
     def __init__(self, geometry: Geometry, spending: Spending, portfolio: list[np.ndarray]) -> None:
         self._geometry = geometry
         self._spending = spending
         dimensions = geometry.dimensions
-        count = WITH_PORTFOLIO if portfolio else min(dimensions, MOST_POINTS) + (dimensions < 3)
+        count = 0 if portfolio else min(dimensions, MOST_POINTS) + (dimensions < 3)
         self._first = [*portfolio, *geometry.snap(np.full((1, dimensions), 0.5))]
         self._hypercube = geometry.latin(count * (CHEAPEST_OF if spending.prefers_cheap else 1))
         self._size = len(self._first) + count

@@ -11,8 +11,7 @@ from hpo.strategies.auto.geometry import Geometry
 SAMPLES = 200
 OVERHEAD_SECONDS = 0.02
 """About what it takes to propose and start a trial. Trials that are much quicker than this all cost the same."""
-FINAL_COST_WEIGHT = 0.0
-FIRST_COST_WEIGHT = 1.0
+OVERRUN_STEEPNESS = 4
 
 
 class Spending:
@@ -73,8 +72,8 @@ class Spending:
         """
         if not self._model:
             return np.zeros(len(prices))
-        weight = FIRST_COST_WEIGHT + (FINAL_COST_WEIGHT - FIRST_COST_WEIGHT) * self.spent
-        return weight * np.log(prices) + np.logaddexp(0, 4 * np.log(prices) - 4 * math.log(self._funds))
+        overrun = np.logaddexp(0, OVERRUN_STEEPNESS * (np.log(prices) - math.log(self._funds)))
+        return (1 - self.spent) * np.log(prices) + overrun
 
     @property
     def spent(self) -> float:

@@ -21,7 +21,7 @@ from hpo.strategies.thinning import MAX_ROWS, representative
 from searchspaces.space import Config
 
 LEADERS = 5
-"""The search for the next configuration begins near this many of the best trials, for each goal."""
+"""The search for the next configuration begins near this many of the best trials, times the number of goals squared."""
 FIRST_RUNG_SHARE = 1 / 3
 """The most of its cost that goes to starting trials while others wait. A first rung says little about the last step,
 so the hope of improvement there would otherwise draw start after start to one spot."""
@@ -97,11 +97,12 @@ class Auto:
         return self._spending.last_start_made or len(self._trials) >= self._space.size
 
     def _choose(self, seen: list[TrialState]) -> Proposal | None:
-        modelled, outcomes = self._fit(seen)
-        front = Front(outcomes, self._problem.goals, self._problem.rng)
-        best_first = np.argsort(ranks(outcomes, self._problem.goals))
-        trials = modelled if self._problem.noisy else seen
-        leaders = np.array([trials[index].point for index in best_first[: LEADERS * self._problem.goals**2]])
+        goals = self._problem.goals
+        outcomes = np.array([trial.outcomes[-1] for trial in seen])
+        ranking = ranks(outcomes, goals)
+        modelled = self._fit(seen, ranking)
+        front = Front(outcomes, goals, self._problem.rng)
+        leaders = np.array([seen[index].point for index in np.argsort(ranking)[: LEADERS * goals**2]])
         if pending := [trial for trial in self._trials if trial.target][-MAX_ROWS:]:
             # Taking pending trials to end as predicted leaves nothing to gain by proposing their like again.
             ends = self._inputs(pending, np.array([trial.whole for trial in pending]))
@@ -117,7 +118,7 @@ class Auto:
             prediction = self._surrogate.predict(self._inputs(paused, np.minimum(whole, done + left)))
             expected = prediction.outcomes()
             # Continue a likely winner now if there will be no later chance: it would be stopped, or the budget ends.
-            favourite = int(ranks(expected, self._problem.goals).argmin())
+            favourite = int(ranks(expected, goals).argmin())
             last_chance = paused[favourite].waiting or left[favourite] <= whole[favourite]
             if last_chance and front.is_improved_by(expected)[favourite]:
                 return self._continue(paused[favourite])
@@ -152,34 +153,27 @@ class Auto:
         merits = front.log_expected_improvement(prediction) - self._spending.penalties(prices)
         return np.where([point.tobytes() in self._taken for point in points], -np.inf, merits)
 
-    def _fit(self, seen: list[TrialState], may_tune: bool = True) -> tuple[list[TrialState], np.ndarray]:
-        """Fit the surrogate. Returns the trials that it was given, and the outcomes to beat.
-
-        Those are the latest of each trial seen or, if scores are noisy, the model's estimates for the trials given.
-        """
-        outcomes = np.array([trial.outcomes[-1] for trial in seen])
-        rows = sum(len(trial.rungs) for trial in seen)
-        modelled = [seen[index] for index in representative(ranks(outcomes, self._problem.goals), rows)]
-        if tune := may_tune and self._results >= self._tune_at:
+    def _fit(self, seen: list[TrialState], ranking: np.ndarray) -> list[TrialState]:
+        """Fit the surrogate to the trials seen, or in a long run to some of them. Returns those."""
+        modelled = [seen[index] for index in representative(ranking, rows=sum(len(trial.rungs) for trial in seen))]
+        if tune := self._results >= self._tune_at:
             self._tune_at = min(math.ceil(self._results * 1.1), self._results + 25)
         steps = np.array([step for trial in modelled for step in trial.rungs])
         x = self._inputs([trial for trial in modelled for _ in trial.rungs], steps)
         self._surrogate.fit(x, np.array([outcome for trial in modelled for outcome in trial.outcomes]), tune)
-        if self._problem.noisy:
-            points = np.array([trial.point for trial in modelled])
-            steps = np.array([trial.rungs[-1] for trial in modelled])
-            outcomes = self._surrogate.predict(self._surrogate.inputs(points, steps)).outcomes()
-        return modelled, outcomes
+        return modelled
 
     def favourites(self) -> list[int]:
-        """The numbers of the most promising trials, best first, by the model's estimates if scores are noisy."""
-        seen = [trial for trial in self._trials if trial.outcomes]
-        if not (seen and self._space.dimensions):
-            return [trial.number for trial in seen]
-        modelled, outcomes = self._fit(seen, may_tune=False)
-        trials = modelled if self._problem.noisy else seen
-        ranked = [trials[index] for index in np.argsort(ranks(outcomes, self._problem.goals))]
-        return [trial.number for trial in ranked if trial.outcomes[-1][0] < math.inf]
+        """The numbers of the trials with a score, best first by what the model expects of a repeat."""
+        scored = [trial for trial in self._trials if trial.outcomes and trial.outcomes[-1][0] < math.inf]
+        if len(scored) < 2 or not self._space.dimensions:
+            return [trial.number for trial in scored]
+        goals = self._problem.goals
+        modelled = self._fit(scored, ranks(np.array([trial.outcomes[-1] for trial in scored]), goals))
+        points = np.array([trial.point for trial in modelled])
+        repeats = self._surrogate.inputs(points, np.array([trial.rungs[-1] for trial in modelled]))
+        best_first = np.argsort(ranks(self._surrogate.predict(repeats).outcomes(), goals))
+        return [modelled[index].number for index in best_first]
 
     def _inputs(self, trials: list[TrialState], steps: np.ndarray) -> Inputs:
         points = np.array([trial.point for trial in trials])

@@ -39,7 +39,7 @@ class Surrogate:
         self._forecasts = forecasts
         self._most_steps = most_steps(problem)
         sources = [forecasts.count] + [0] * (problem.goals + problem.limits - 1)
-        self._models = [LossModel(GaussianProcess(geometry, count, problem.noisy)) for count in sources]
+        self._models = [LossModel(GaussianProcess(geometry.groups, count)) for count in sources]
 
     def inputs(self, points: np.ndarray, steps: np.ndarray, trials: np.ndarray | None = None) -> Inputs:
         """For `points` after these `steps`. They belong to the labelled `trials`, or else to new ones."""

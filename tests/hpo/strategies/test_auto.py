@@ -2,11 +2,15 @@
 
 import itertools
 import math
+import random
+import time
 
+import moocore
 import numpy as np
 import pytest
 
 import hpo
+from hpo.strategies.auto import Auto
 from hpo.strategies.rungs import rungs
 
 SQUARE = hpo.Space(x=hpo.Float(0, 1), y=hpo.Float(0, 1))
@@ -100,3 +104,86 @@ def test_auto_spends_at_most_a_third_on_first_rungs_when_luck_makes_every_start_
 
     run = hpo.optimize(Lucky, SQUARE, max_steps=100, steps=900, seed=seed)
     assert len(run.trials) <= 900 / 3 / rungs(100)[0] + 1
+
+
+def tradeoff(config):
+    """The front is y = 0.7, where the two goals add up to 1."""
+    return {"first": config["x"], "second": 1 - config["x"] + 5 * (config["y"] - 0.7) ** 2}
+
+
+def hypervolume(trials):
+    return moocore.hypervolume([list(tradeoff(trial.config).values()) for trial in trials], ref=[1, 1])
+
+
+GOALS = {"first": "minimize", "second": "minimize"}
+
+
+@pytest.mark.parametrize("parallel", [1, 3])
+def test_auto_is_the_default_for_several_goals_and_covers_the_front(parallel):
+    run = hpo.optimize(tradeoff, SQUARE, goals=GOALS, trials=30, parallel=parallel)
+    assert run.strategy == "auto" and hypervolume(run.front) > 0.45  # the whole front has 0.5
+
+
+def test_auto_stops_trials_early_with_several_goals():
+    def train(config):
+        for epoch in range(1, 28):
+            yield tradeoff(config) | {"first": config["x"] + 1 / epoch}
+
+    run = hpo.optimize(train, SQUARE, goals=GOALS, max_steps=27, steps=500)
+    assert sum(not trial.finished for trial in run.trials) > 5 and hypervolume(run.front) > 0.43
+
+
+def test_auto_finds_an_optimum_on_the_edge_of_a_small_allowed_region():
+    def measure(config):
+        return {"loss": bowl(config), "distance": math.hypot(config["x"] - 0.9, config["y"] - 0.7)}
+
+    run = hpo.optimize(measure, SQUARE, metric="loss", limits=["distance < 0.1"], trials=30)
+    assert run.best.value == pytest.approx(0.6**2, abs=0.015)
+
+
+def test_auto_ranks_its_favourites_by_estimate_when_scores_are_noisy():
+    auto = Auto(hpo.Problem(hpo.Space(x=hpo.Float(0, 1)), np.random.default_rng(0), noisy=True))
+    xs = np.linspace(0, 1, 41)
+    losses = xs + np.random.default_rng(0).normal(0, 0.2, 41)
+    losses[25] = losses.min() - 0.01
+    for number, (x, loss) in enumerate(zip(xs, losses, strict=True)):
+        auto.adopt(hpo.Result(number, {"x": x}, loss, [loss], cost=1))
+    assert xs[auto.favourites()[0]] < 0.3
+
+
+SIZED = hpo.Space(SQUARE, size=hpo.Float(1, 1000, log=True))
+
+
+def test_auto_learns_what_is_slow_when_time_is_the_only_limit():
+    auto, elapsed, sizes = Auto(hpo.Problem(SIZED, np.random.default_rng(0), time=1000)), 0, []
+    while elapsed < 1000 and len(sizes) < 30:
+        proposal = auto.ask()
+        sizes.append(seconds := proposal.config["size"])
+        elapsed += seconds
+        loss = bowl(proposal.config)
+        told = {"cost": 1, "tag": proposal.tag, "seconds": seconds, "elapsed": elapsed}
+        auto.tell(hpo.Result(len(sizes), proposal.config, loss, [loss], **told))
+    assert len(sizes) == 30 and np.median(sizes) < 5  # a random trial takes 145 s on average
+
+
+def sleepy(config):
+    time.sleep(config["size"] / 20_000 * random.SystemRandom().random())
+    return bowl(config)
+
+
+def test_measured_seconds_are_replayed_from_the_record(tmp_path):
+    def interrupt(run, trial):
+        if trial.number >= 12:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        hpo.optimize(sleepy, SIZED, time=600, out=tmp_path, callback=interrupt)
+    with pytest.raises(KeyboardInterrupt) as stop:
+        hpo.resume(tmp_path, sleepy, time=900, callback=interrupt)
+    (run,) = stop.value.study.runs
+    assert len(run.trials) > 13 and run.notes == []
+
+
+def test_a_time_limit_beside_a_budget_leaves_the_run_repeatable():
+    timed, plain = hpo.optimize(sleepy, SIZED, trials=12, time=600), hpo.optimize(bowl, SIZED, trials=12)
+    assert [trial.config for trial in timed.trials] == [trial.config for trial in plain.trials]
