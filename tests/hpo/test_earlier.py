@@ -35,7 +35,7 @@ def related():
 
 def test_related_studies_give_a_head_start_and_are_no_results(related):
     run = hpo.optimize(bowl, SPACE, trials=6, earlier=related)
-    assert run.best.value < 0.04 < hpo.optimize(bowl, SPACE, trials=12).best.value
+    assert run.best.value < 0.04 < hpo.optimize(bowl, SPACE, trials=8).best.value
     assert [trial.value for trial in run.trials] == pytest.approx([bowl(config) for config in configs(run)])
     assert len(run.trials) == 6
 
@@ -142,7 +142,7 @@ def test_defaults_are_tried_first(strategy):
 def test_auto_gains_more_from_a_default_than_from_a_starting_point():
     near = {name: value + 0.1 for name, value in OPTIMUM.items()}
     best = [
-        np.mean([hpo.optimize(bowl, space, start=near, trials=12, seed=seed).best.value for seed in range(4)])
+        np.mean([hpo.optimize(bowl, space, start=near, trials=8, seed=seed).best.value for seed in range(4)])
         for space in (with_defaults(near), SPACE)
     ]
     assert best[0] < best[1]

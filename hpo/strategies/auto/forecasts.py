@@ -30,7 +30,7 @@ class Forecasts:
         if (placed := place([problem.defaults], problem.space)).rows:
             self._tried.append(geometry.snap(placed.points))
             default = geometry.features(self._tried[-1], 1.0)[0]
-            self._sources.append(partial(_distance, default, np.append(placed.shared[geometry.groups], False)))
+            self._sources.append(partial(_squared_distance, default, np.append(placed.shared[geometry.groups], False)))
         self.count = len(self._sources)
         self._mean, self._deviation = np.zeros(self.count), np.ones(self.count)
         if self.count:
@@ -58,8 +58,8 @@ class Forecasts:
         return chosen
 
 
-def _distance(default: np.ndarray, given: np.ndarray, features: np.ndarray) -> np.ndarray:
-    return np.linalg.norm((features - default)[:, given], axis=1)
+def _squared_distance(default: np.ndarray, given: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return np.square(features - default)[:, given].sum(axis=1)
 
 
 class _EarlierModel:

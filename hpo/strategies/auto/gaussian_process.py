@@ -21,7 +21,7 @@ VARIANCES = {
     "each forecast": (0.5, 1),
     "trend": (1, 0.3),
 }
-FORECAST_WEIGHT = 0.7
+FORECAST_WEIGHT = 0.5
 """The prior mean is this multiple of the mean forecast."""
 JITTER = 1e-6
 
