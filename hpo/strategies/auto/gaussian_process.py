@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 # The median and the spread of each hyperparameter's log-normal prior.
-LENGTH_SCALE = (0.28, 0.8)
+LENGTH_SCALE = (0.33, 0.8)
 """Of a parameter, to be multiplied by the root of the number of parameters."""
 TRAINING_LENGTH_SCALE = (1.5, 0.5)
 VARIANCES = {
@@ -43,7 +43,7 @@ class Inputs(NamedTuple):
 class GaussianProcess:
     """Regression of standardised targets. Its kernel is the sum of:
 
-    - a Matern 3/2 over all features, with a length scale for each parameter and for the training length;
+    - a Matern 5/2 over all features, with a length scale for each parameter and for the training length;
     - a linear effect of each feature, and its change with the training length;
     - a weight for the mean of the forecasts, and one for each forecast's difference from that mean;
     - a trend: an intercept and a slope in training length;
@@ -165,9 +165,10 @@ class GaussianProcess:
 
 def _matern(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The kernel's values, and its derivatives by a log length scale per unit of that axis's squared distance."""
-    r = np.sqrt(3 * np.maximum((a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T, 0))
+    r = np.sqrt(5 * np.maximum((a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T, 0))
     decay = np.exp(-r)
-    return (1 + r) * decay, 3 * decay
+    near = (1 + r) * decay
+    return near + r * r * decay / 3, near * (5 / 3)
 
 
 def _own_trial(a: Inputs, b: Inputs) -> np.ndarray:

@@ -49,7 +49,7 @@ def test_the_model_predicts_as_scikit_learn_does():
     model.fit(y)
     *length_scales, _, matern, own, noise, linear = np.exp(model.hyperparameters[:7])
     # Each centred feature, 2x - 1, has half of the linear variance.
-    kernel = matern * Matern(length_scales, nu=1.5) + 2 * linear * DotProduct(0, "fixed") + ConstantKernel(1)
+    kernel = matern * Matern(length_scales, nu=2.5) + 2 * linear * DotProduct(0, "fixed") + ConstantKernel(1)
     peer = GaussianProcessRegressor(kernel, alpha=own + noise + gaussian_process.JITTER, optimizer=None)
     mean, deviation = peer.fit(x - 0.5, y).predict(new - 0.5, return_std=True)
     assert np.allclose(model.predict(at_last_step(new)), (mean, np.sqrt(deviation**2 + own)))
