@@ -151,7 +151,10 @@ class GaussianProcess:
         return value, z / self._spread - gradient
 
     def predict(self, x: Inputs) -> tuple[np.ndarray, np.ndarray]:
-        """The posterior means and standard deviations at `x`."""
+        """The posterior means and standard deviations at `x`.
+
+        For a trial that has not begun, they leave out its own luck. Hoping for that would repeat one point for ever.
+        """
         length_scales, (matern, own, _), basis_variances = self._unpack(self.hyperparameters)
         basis = self._basis(x)
         covariance = (basis * basis_variances) @ self._observed_basis.T
@@ -159,7 +162,7 @@ class GaussianProcess:
         if x.trials.max() >= 0:
             covariance += own * _own_trial(x, self._x)
         whitened = covariance @ self._whiten.T
-        variance = matern + own + basis**2 @ basis_variances - (whitened**2).sum(axis=1)
+        variance = matern + own * (x.trials >= 0) + basis**2 @ basis_variances - (whitened**2).sum(axis=1)
         return self._prior_mean(x) + whitened @ self._whitened_targets, np.sqrt(np.maximum(variance, 1e-12))
 
 

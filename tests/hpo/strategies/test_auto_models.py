@@ -52,7 +52,7 @@ def test_the_model_predicts_as_scikit_learn_does():
     kernel = matern * Matern(length_scales, nu=2.5) + 2 * linear * DotProduct(0, "fixed") + ConstantKernel(1)
     peer = GaussianProcessRegressor(kernel, alpha=own + noise + gaussian_process.JITTER, optimizer=None)
     mean, deviation = peer.fit(x - 0.5, y).predict(new - 0.5, return_std=True)
-    assert np.allclose(model.predict(at_last_step(new)), (mean, np.sqrt(deviation**2 + own)))
+    assert np.allclose(model.predict(at_last_step(new)), (mean, deviation))
 
 
 @pytest.mark.parametrize("z", [1.5, 0, -0.95, -1.05, -6])
