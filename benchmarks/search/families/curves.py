@@ -12,6 +12,7 @@ from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from time import process_time
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import sem
@@ -123,39 +124,49 @@ def print_tables(title, families, rows, baseline, digits=3):
     if not families:
         return
 
-    def samples(row, family):
+    def score(row, family):
         tasks = rows[row].get(family, {})
-        parts = tasks if len(families[family]) > 1 else next(iter(tasks.values()), {})
-        return {name: mean_score(part) for name, part in parts.items()}
+        if len(tasks) < len(families[family]):
+            return None
+        parts = tasks if len(tasks) > 1 else next(iter(tasks.values()))
+        return _estimate([mean_score(part) for part in parts.values()])
 
-    def scores(row, family):
-        return list(samples(row, family).values()) if len(rows[row].get(family, {})) == len(families[family]) else []
+    def difference(row, family):
+        theirs, ours = rows[row].get(family), rows[baseline][family]
+        if theirs is None:
+            return None
+        if len(ours) == 1:
+            one, other = score(row, family), score(baseline, family)
+            return Estimate(one.mean - other.mean, np.hypot(one.error, other.error))
+        paired = _estimate([mean_score(theirs[task]) - mean_score(ours[task]) for task in theirs])
+        return paired._replace(remark=f" ({len(theirs)} of {len(ours)} tasks)" if len(theirs) < len(ours) else "")
 
-    def differences(row, family):
-        ours = samples(baseline, family)
-        return [score - ours[name] for name, score in samples(row, family).items() if name in ours]
-
-    def cell(values, tasks):
-        text = _mean_and_error([values], digits)
-        return f"{text} ({len(values)} of {len(tasks)} tasks)" if 0 < len(values) < len(tasks) else text
-
-    def print_table(heading, names, values):
+    for heading, estimate in ((title, score), (f"Minus {baseline}", difference)):
         print(f"\n| {heading} | {' | '.join(families)} | Mean |\n|---|{'---|' * len(families)}---|")
-        for row in names:
-            found = [values(row, family) for family in families]
-            cells = [cell(one, tasks) for one, tasks in zip(found, families.values(), strict=True)]
-            if any(found):
-                print(f"| {row} | {' | '.join(cells)} | {_mean_and_error(found, digits)} |")
-
-    print_table(title, rows, scores)
-    print_table(f"Minus {baseline}", [row for row in rows if row != baseline], differences)
+        for row in rows:
+            found = [estimate(row, family) for family in families]
+            if any(found) and (estimate is score or row != baseline):
+                cells = [one.text(digits) if one else "" for one in [*found, _average(found)]]
+                print(f"| {row} | {' | '.join(cells)} |")
 
 
-def _mean_and_error(families, digits):
-    """The mean of the families' means, and its standard error."""
-    if not all(families):
-        return ""
-    mean = f"{np.mean([np.mean(values) for values in families]):.{digits}f}"
-    if min(map(len, families)) < 2:
-        return mean
-    return f"{mean} ± {np.linalg.norm([sem(values) for values in families]) / len(families):.{digits}f}"
+class Estimate(NamedTuple):
+    mean: float
+    error: float
+    """The standard error, or NaN if there is only one value."""
+    remark: str = ""
+
+    def text(self, digits):
+        error = "" if np.isnan(self.error) else f" ± {self.error:.{digits}f}"
+        return f"{self.mean:.{digits}f}{error}{self.remark}"
+
+
+def _estimate(values):
+    return Estimate(np.mean(values), sem(values) if len(values) > 1 else np.nan)
+
+
+def _average(estimates):
+    if not all(estimates):
+        return None
+    means, errors, _ = zip(*estimates, strict=True)
+    return Estimate(np.mean(means), np.linalg.norm(errors) / len(errors))

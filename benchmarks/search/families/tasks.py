@@ -1,7 +1,8 @@
 """Seven families of tasks without epochs. Each has tasks to develop on, and others to report on.
 
-A task's regret is 0 at its best score and 1 at the median of random configurations. BBOB's values span many orders
-of magnitude, so its regret is computed from log(1 + value).
+A task's regret is 0 at its best score and 1 at the median of random configurations. A surrogate's best score is the
+one that differential evolution found, so a tuner may get below 0. BBOB's values span many orders of magnitude, so
+its regret is computed from log(1 + value).
 """
 
 import json
