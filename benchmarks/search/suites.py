@@ -1,9 +1,10 @@
-"""Regret against cost on LCBench and on the tabulated suites, for our strategies and for the peers.
+"""Regret against epochs on LCBench and on the recorded 1D-CNN, for our strategies and for the peers.
 
-    python benchmarks/search/suites.py [lcbench|tables] [--seeds 10] [--only NAME ...] [--plot FILE]
+    python benchmarks/search/suites.py lcbench|cnn1d [--seeds 10] [--only NAME ...]
 
-Regret is 0 at a task's best score and 1 at the median of random trainings. Results are kept under
-runs/suites/, ours until a strategy's code changes. Syne Tune must be installed for its row.
+Regret is 0 at a task's best score and 1 at the median of random trainings. For the 1D-CNN, whose trainings are noisy,
+the best score is that of 2,000 random trainings. Results are kept under runs/suites/, ours until a strategy's code
+changes. Syne Tune must be installed for its row.
 """
 
 import argparse
@@ -23,20 +24,11 @@ TASKS = {
         f"lcbench,task={task}"
         for task in (3945, 126025, 146212, 167152, 167181, 167190, 168329, 168335, 168910, 189865, 189905, 189909)
     ],
-    "tables": [
-        *(f"hpolib,task={task}" for task in ("naval_propulsion", "parkinsons_telemonitoring")),
-        *(f"hpolib,task={task}" for task in ("protein_structure", "slice_localization")),
-        *(f"hpobench,task={task}" for task in ("car", "phoneme")),
-    ],
+    "cnn1d": ["cnn1d-recorded"],
 }
-BUDGETS = {"lcbench": [130, 208, 260, 520, 1040], "tables": [25, 40, 50, 100]}
-ROWS = {
-    "lcbench": [
-        *("Optuna random", "Optuna TPE", "Optuna TPE, median pruner", "Optuna TPE, Hyperband"),
-        *("Optuna GPSampler", "Syne Tune ASHA", "halving", "halving,base=tpe", "auto"),
-    ],
-    "tables": ["Optuna random", "Optuna TPE", "Optuna GPSampler", "sobol", "cmaes", "auto"],
-}
+BUDGETS = [260, 350, 520, 1040]
+OPTUNA = ["Optuna random", "Optuna TPE", "Optuna TPE, median pruner", "Optuna TPE, Hyperband", "Optuna GPSampler"]
+ROWS = {"lcbench": [*OPTUNA, "Syne Tune ASHA", "halving", "auto"], "cnn1d": [*OPTUNA, "halving", "auto"]}
 KEPT = Path("runs/suites")
 SOURCES = sorted(Path(hpo.__file__).parent.glob("strategies/**/*.py"))
 CODE = sha256(b"".join(map(Path.read_bytes, SOURCES))).hexdigest()[:8]
@@ -53,10 +45,9 @@ def kept(name, compute):
 
 def scale(objective):
     """The best and the median loss of a task."""
-    if hasattr(objective, "table"):
-        records = objective.table._dataset.values()
-        losses = objective.sign * np.concatenate([record[objective.metric] for record in records])
-        return losses.min(), np.median(losses)
+    if not hasattr(objective, "curves"):
+        losses = [trial.feasible_loss for trial in hpo.optimize(objective, strategy="random", trials=2000).trials]
+        return min(losses), np.median(losses)
 
     def losses_at(points):
         return -objective.curves([objective.space.decode(point) for point in points]).max(axis=1).astype(float)
@@ -102,36 +93,17 @@ def summary(row, suite, seeds, budgets):
     return by_seed.mean(axis=0), stats.sem(by_seed) * stats.t.ppf(0.975, len(seeds) - 1)
 
 
-def plot(table, budgets, unit, path):
-    from matplotlib.figure import Figure
-
-    axes = Figure(figsize=(7.5, 4), layout="constrained").subplots()
-    for row, (mean, margin) in table.items():
-        (line,) = axes.plot(budgets, mean, "o-", label=row, linewidth=2.5 if row == "auto" else 1.2, markersize=3)
-        axes.fill_between(budgets, mean - margin, mean + margin, color=line.get_color(), alpha=0.1, linewidth=0)
-    axes.set(xscale="log", xlabel=unit, ylabel="Mean regret (lower is better)", ylim=(0, None))
-    axes.set_xticks(budgets, budgets)
-    axes.minorticks_off()
-    axes.figure.legend(loc="outside right upper", frameon=False, fontsize=8)
-    axes.figure.savefig(path, dpi=110)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=TASKS)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--only", nargs="+")
-    parser.add_argument("--plot")
     arguments = parser.parse_args()
-    budgets, unit = BUDGETS[arguments.suite], "Epochs" if arguments.suite == "lcbench" else "Trials"
-    print(f"| {unit} | " + " | ".join(map(str, budgets)) + " |\n|---|" + "---|" * len(budgets))
-    table, digits = {}, 2 if arguments.suite == "lcbench" else 4
+    print("| Epochs | " + " | ".join(map(str, BUDGETS)) + " |\n|---|" + "---|" * len(BUDGETS))
     for row in arguments.only or ROWS[arguments.suite]:
-        table[row] = summary(row, arguments.suite, range(arguments.seeds), budgets)
-        cells = [f"{mean:.{digits}f} ± {margin:.{digits}f}" for mean, margin in zip(*table[row], strict=True)]
+        means, margins = summary(row, arguments.suite, range(arguments.seeds), BUDGETS)
+        cells = [f"{mean:.2f} ± {margin:.2f}" for mean, margin in zip(means, margins, strict=True)]
         print(f"| {row} | " + " | ".join(cells) + " |", flush=True)
-    if arguments.plot:
-        plot(table, budgets, unit, arguments.plot)
 
 
 if __name__ == "__main__":
