@@ -81,6 +81,9 @@ def folder(tmp_path, monkeypatch):
 def test_the_examples_run(page, folder, data_dir):
     write_examples(page, folder)
     runpy.run_path(str(folder / "page.py"), {"run_command": run_command}, run_name="__main__")
+    for database in folder.rglob("study.db"):
+        for row in hpo.load_study(database.parent).leaderboard:
+            assert not row["failed"] and not row["crashed_runs"], row
 
 
 @pytest.mark.parametrize("module", MODULES_WITH_EXAMPLES)
