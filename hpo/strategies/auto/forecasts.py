@@ -14,6 +14,7 @@ from hpo.strategies.earlier import Placed, place
 SAMPLES = 200
 LEAST_TRIALS = 2
 PORTFOLIO = 3
+"""The most points that a run opens with on the word of its sources."""
 
 
 class Forecasts:

@@ -10,6 +10,8 @@ from scipy.optimize import minimize
 # The median and the spread of each hyperparameter's log-normal prior.
 LENGTH_SCALE = (0.33, 0.8)
 """Of a parameter, to be multiplied by the root of the number of parameters."""
+FEW_PARAMETERS = 10
+"""Among more parameters than this, many are likely to have no effect. Their prior is then up to twice as wide."""
 TRAINING_LENGTH_SCALE = (1.5, 0.5)
 VARIANCES = {
     "matern": (1, 1),
@@ -56,7 +58,8 @@ class GaussianProcess:
         """`groups` gives each feature's parameter, and `sources` is the number of forecasts."""
         self._axes = int(groups.max()) + 1
         self._groups = np.append(groups, self._axes)
-        length_scale = (LENGTH_SCALE[0] * math.sqrt(self._axes), LENGTH_SCALE[1])
+        widening = math.sqrt(np.clip(self._axes / FEW_PARAMETERS, 1, 4))
+        length_scale = (LENGTH_SCALE[0] * math.sqrt(self._axes), LENGTH_SCALE[1] * widening)
         medians, self._spread = np.array([*[length_scale] * self._axes, TRAINING_LENGTH_SCALE, *VARIANCES.values()]).T
         self._prior = np.log(medians)
         self.hyperparameters = self._prior.copy()
