@@ -11,10 +11,10 @@ import sys
 import sysconfig
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dis import get_instructions
-from functools import lru_cache, partial
+from functools import partial
 from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
@@ -25,6 +25,16 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from hpo.integrations.command import Command
+from hpo.loading.syntax import (
+    CHANGING_METHODS,
+    DEFINITIONS,
+    bindings_in,
+    free_names,
+    names_set_by,
+    nodes_in_scope,
+    syntax_of,
+    without_docstrings_and_space,
+)
 
 NOTEBOOK = "the notebook"
 _SCRIPT_SUFFIXES = {".sh", ".bash", ".r", ".jl", ".js", ".rb", ".pl", ".lua", ".m", ".ps1", ".bat"}
@@ -32,9 +42,6 @@ _NOT_OWN = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "pla
 _NOT_OWN += [Path(__file__).resolve().parents[2] / package for package in ("hpo", "searchspaces", "objectives")]
 _MAX_DEPTH = 3
 """How far to look for code inside objects that hold other objects."""
-_CHANGING_METHODS = ("update", "append", "extend", "pop")
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 
 
 def is_own_file(path: Path) -> bool:
@@ -151,7 +158,7 @@ class _CodeCollector:
             name = f"{function.__qualname__} in {NOTEBOOK}"
             try:
                 self.texts[name].add(
-                    ast.unparse(_without_docstrings_and_space(ast.parse(textwrap.dedent(inspect.getsource(function)))))
+                    ast.unparse(without_docstrings_and_space(ast.parse(textwrap.dedent(inspect.getsource(function)))))
                 )
             except (OSError, SyntaxError):
                 self.texts[name].add(bytecode_text(function.__code__))
@@ -167,13 +174,13 @@ class _CodeCollector:
             self.texts[f"{name} in {NOTEBOOK}"].add(repr(value))
 
     def _follow_definition(self, path: Path, qualified_name: str) -> None:
-        candidates: list[list[ast.AST]] = [[tree]] if (tree := _syntax_of(path)) else []
+        candidates: list[list[ast.AST]] = [[tree]] if (tree := syntax_of(path)) else []
         for name in qualified_name.replace(".<locals>", "").split("."):
             candidates = [
                 [*scopes, node]
                 for scopes in candidates
-                for node in _nodes_in_scope(scopes[-1])
-                if isinstance(node, _DEFINITIONS) and getattr(node, "name", "<lambda>") == name
+                for node in nodes_in_scope(scopes[-1])
+                if isinstance(node, DEFINITIONS) and getattr(node, "name", "<lambda>") == name
             ]
         for *scopes, node in candidates:
             self._follow_node(path, qualified_name.rpartition(".")[2], node, scopes)
@@ -187,12 +194,12 @@ class _CodeCollector:
             for inner in ast.walk(node):
                 if isinstance(inner, ast.Import | ast.ImportFrom):
                     self._follow_import(path, inner, None)
-            for used in sorted(_free_names(node) - {"space"}):
+            for used in sorted(free_names(node) - {"space"}):
                 self._follow_name(path, used, scopes)
 
     def _follow_name(self, path: Path, name: str, scopes: list[ast.AST]) -> None:
         for depth in range(len(scopes), 0, -1):
-            bindings = _bindings(scopes[depth - 1])
+            bindings = bindings_in(scopes[depth - 1])
             if statements := bindings.get(name) or bindings.get("*"):
                 for statement in statements:
                     self._follow_node(path, name, statement, scopes[:depth])
@@ -210,16 +217,16 @@ class _CodeCollector:
             elif isinstance(node, ast.ImportFrom):
                 parent = _module_file(package, folders, relative=bool(level))
                 name = str(wanted) if alias.name == "*" else alias.name
-                if parent and self._is_new(parent / name) and (tree := _syntax_of(parent)):
+                if parent and self._is_new(parent / name) and (tree := syntax_of(parent)):
                     self._follow_name(parent, name, [tree])
 
     def _follow_file(self, path: Path | None, as_script: bool = False) -> None:
-        if path and self._is_new(path) and (tree := _syntax_of(path)):
+        if path and self._is_new(path) and (tree := syntax_of(path)):
             for statement in tree.body:
                 if isinstance(statement, ast.Import | ast.ImportFrom):
                     self._follow_import(path, statement, None)
-                elif as_script or not (isinstance(statement, ast.If) and "__name__" in _free_names(statement.test)):
-                    names = set() if hasattr(statement, "body") else _names_set_by(statement)
+                elif as_script or not (isinstance(statement, ast.If) and "__name__" in free_names(statement.test)):
+                    names = set() if hasattr(statement, "body") else names_set_by(statement)
                     self._follow_node(path, min(names, default="the top-level code"), statement, [tree])
 
 
@@ -245,97 +252,13 @@ def _module_file(name: str, folders: list[Path], relative: bool = False) -> Path
     return next(filter(None, map(_own_path, files)), None)
 
 
-def _syntax_of(path: Path) -> ast.Module | None:
-    with suppress(OSError, SyntaxError, ValueError):
-        return _parse(path.read_bytes())
-    return None
-
-
-@lru_cache(256)
-def _parse(text: bytes) -> ast.Module:
-    return _without_docstrings_and_space(ast.parse(text))
-
-
-def _without_docstrings_and_space(tree: ast.Module) -> ast.Module:
-    """Strip docstrings, and assignments to `space`, since a changed space is checked apart."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [
-                statement
-                for statement in node.body
-                if not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
-                and not (isinstance(statement, ast.Assign) and _names_set_by(statement) == {"space"})
-            ]
-    return tree
-
-
-def _nodes_in_scope(scope: ast.AST) -> Iterator[ast.AST]:
-    """The nodes of a scope, without the insides of its definitions."""
-    for node in ast.iter_child_nodes(scope):
-        yield node
-        if not isinstance(node, _DEFINITIONS):
-            yield from _nodes_in_scope(node)
-
-
-@lru_cache(256)
-def _bindings(scope: ast.AST) -> dict[str, list[ast.AST]]:
-    """For each name, the statements of this scope that define or change it, and the conditions around them."""
-    bindings: dict[str, list[ast.AST]] = defaultdict(list)
-    for node in _nodes_in_scope(scope):
-        if isinstance(node, ast.stmt) and (isinstance(node, _DEFINITIONS) or not hasattr(node, "body")):
-            for name in _names_set_by(node):
-                bindings[name].append(node)
-        elif isinstance(node, ast.If | ast.While | ast.For | ast.With):
-            header = getattr(node, "items", None) or [getattr(node, "test", None) or node.iter]  # type: ignore[union-attr]
-            for name in _names_set_by(node).union(
-                *(_names_set_by(s) for s in _nodes_in_scope(node) if isinstance(s, ast.Expr))
-            ):
-                bindings[name] += header
-    return dict(bindings)
-
-
-def _names_set_by(statement: ast.stmt) -> set[str]:
-    """`a = 1`, `a["x"] = 1` and `a.update(x=1)` all set `a`, and so does a function with `global a`."""
-    if isinstance(statement, _DEFINITIONS):
-        declared = (node.names for node in ast.walk(statement) if isinstance(node, ast.Global))
-        return {getattr(statement, "name", "")}.union(*declared)
-    if isinstance(statement, ast.Import | ast.ImportFrom):
-        return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
-    targets: list[Any] = [
-        node for node in _nodes_in_scope(statement) if isinstance(getattr(node, "ctx", None), ast.Store)
-    ]
-    call = statement.value if isinstance(statement, ast.Expr) else None
-    if isinstance(call, ast.Call) and getattr(call.func, "attr", "") in _CHANGING_METHODS:
-        targets.append(call.func)
-    names = set()
-    for target in targets:
-        while isinstance(target, ast.Attribute | ast.Subscript):
-            target = target.value
-        if isinstance(target, ast.Name):
-            names.add(target.id)
-    return names
-
-
-def _free_names(node: ast.AST) -> set[str]:
-    if isinstance(node, ast.Name):
-        return {node.id} if isinstance(node.ctx, ast.Load) else set()
-    used = set().union(*map(_free_names, ast.iter_child_nodes(node)))
-    if isinstance(node, _FUNCTIONS):
-        inner = list(_nodes_in_scope(node))
-        local = {part.arg for part in inner if isinstance(part, ast.arg)}
-        local |= {part.id for part in inner if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
-        local -= {name for part in inner if isinstance(part, ast.Global | ast.Nonlocal) for name in part.names}
-        used = used - local | _free_names(node.args)
-    return used
-
-
 def _global_names(code: CodeType) -> set[str]:
     """The globals that `code` reads and does not change, since one that it changes is state rather than a setting."""
     read, changed = set(), set()
     for instruction, following in pairwise(get_instructions(code)):
         if instruction.opname == "LOAD_GLOBAL":
             read.add(instruction.argval)
-        if instruction.opname == "STORE_GLOBAL" or following.argval in _CHANGING_METHODS:
+        if instruction.opname == "STORE_GLOBAL" or following.argval in CHANGING_METHODS:
             changed.add(str(instruction.argval))
     nested = [_global_names(part) for part in code.co_consts if isinstance(part, CodeType)]
     return read.union(*nested) - changed

@@ -11,16 +11,9 @@ from hpo.contracts import Budget
 from hpo.records.keywords import BudgetKeywords, Rules, limited_count, select_settings
 from hpo.records.ledger import FAILURES, Segment
 from hpo.records.settings import BROKE, ObjectiveSettings, RunId, Settings, Summary
+from hpo.runner.describing import describe_objective, describe_strategy, versions
 from hpo.runner.kept_code import same_python
-from hpo.runner.plan import (
-    Plan,
-    default_parallel,
-    describe_objective,
-    describe_strategy,
-    for_comparison,
-    seed_list,
-    versions,
-)
+from hpo.runner.plan import Plan, default_parallel, for_comparison, seed_list
 from hpo.runner.reopening import Reopening, ResumeInputs
 from hpo.runner.replay import with_adoption
 from hpo.runner.starts import carry_over, defaults_of, known_segments

@@ -1,29 +1,28 @@
 """Validating a study's arguments, and turning them into its settings."""
 
 import os
-import platform
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from importlib.metadata import PackageNotFoundError, version
-from itertools import pairwise
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hpo.contracts import Budget
 from hpo.executors.threads import ThreadLimit
-from hpo.integrations.command import Command
-from hpo.loading.fingerprint import NOTEBOOK, fingerprint
 from hpo.loading.registry import StrategySpec
 from hpo.records.keywords import LIMITS, BudgetKeywords, Rules, limited_count, select_settings
 from hpo.records.ledger import Segment
-from hpo.records.secrets import hide, secrets_in
-from hpo.records.settings import Adoption, ObjectiveSettings, RunId, Settings, StrategySettings
+from hpo.records.secrets import secrets_in
+from hpo.records.settings import Adoption, RunId, Settings
 from hpo.runner.budget import mean_training
+from hpo.runner.describing import (
+    describe_objective,
+    describe_strategy,
+    secrets_of,
+    versions,
+)
 from hpo.runner.earlier import load_earlier
 from hpo.runner.proposer import Proposer
 from hpo.runner.referee import Referee
@@ -33,7 +32,7 @@ from searchspaces.checks import whole_number
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective
 from searchspaces.randomness import derive_seed
-from searchspaces.space import Space, to_json_values
+from searchspaces.space import to_json_values
 
 DEFAULT_STRATEGY = "auto"
 DEFAULT_SEEDS = 10
@@ -44,8 +43,6 @@ PENDING_PER_WORKER = 3
 """Results are told in a fixed order, so one slow trial holds the next proposals back. With this many pending, the
 other workers still have something to do."""
 MAX_GOALS = 30
-
-_LIBRARIES = "hpo-arena numpy scipy numba scikit-learn torch optuna deap pyswarms stable-baselines3".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ class Plan:
     def secrets(self) -> set[str]:
         """The text that must not be stored, which includes what a traceback might quote from the environment."""
         from_environment = {secret for secret in secrets_in(os.environ) if len(secret) >= 8}
-        return from_environment.union(*map(_secrets_of, self.objectives), *map(_secrets_of, self.strategies))
+        return from_environment.union(*map(secrets_of, self.objectives), *map(secrets_of, self.strategies))
 
     def objective(self, name: str) -> Objective:
         return next(objective for objective in self.objectives if objective.name == name)
@@ -211,71 +208,3 @@ def _default_budget(objective: Objective) -> Budget:
     if objective.max_steps == 1:
         return Budget(trials=DEFAULT_TRIALS)
     return Budget(cost=float(f"{DEFAULT_TRAININGS * mean_training(objective)[1]:.4g}"))
-
-
-@cache
-def versions() -> dict[str, str]:
-    found = {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
-    for name in _LIBRARIES:
-        with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    return found
-
-
-def command_arguments(objective: Objective) -> list[str]:
-    """The arguments, if the objective is a program."""
-    return objective.source.arguments if isinstance(objective.source, Command) else []
-
-
-def script_name() -> str:
-    return Path(getattr(sys.modules["__main__"], "__file__", NOTEBOOK)).name
-
-
-def _secrets_of(part: Objective | StrategySpec) -> set[str]:
-    found = secrets_in({"": part.spec})
-    if isinstance(part, Objective):
-        arguments = command_arguments(part)
-        flags = {flag: value for flag, value in pairwise(arguments) if flag.startswith("-")}
-        found |= secrets_in(part.options) | secrets_in(flags) | secrets_in({"": " ".join(arguments)})
-    return found
-
-
-def describe_objective(objective: Objective, stored: bool, **of_study: Any) -> ObjectiveSettings:
-    """Only a study that is `stored` needs the hashes of its code."""
-    notes = getattr(objective, "notes", [])
-    source = objective.source
-    secrets = _secrets_of(objective)
-    in_script = getattr(source, "__module__", None) == "__main__" and hasattr(source, "__qualname__")
-    command = tuple(hide(command_arguments(objective), secrets))
-    return ObjectiveSettings(
-        name=objective.name,
-        spec=hide(objective.spec, secrets),
-        options=hide(dict(objective.options), secrets),
-        space=objective.space.describe(),
-        direction=objective.direction,
-        max_steps=objective.max_steps,
-        metric=objective.metric,
-        other_goals=dict(objective.other_goals),
-        limits=list(objective.limits),
-        code=fingerprint(source) if stored else {},
-        fingerprint=str(getattr(objective, "fingerprint", "")),
-        notes=hide([notes] if isinstance(notes, str) else list(map(str, notes)), secrets),
-        test_note=str(getattr(objective, "test_note", "")),
-        score_range=tuple(getattr(objective, "score_range", (None, None))),
-        data_id=str(getattr(objective, "data_id", "")),
-        overrides=("direction", "max_steps", "metric") if command else tuple(objective.overrides),
-        command=command,
-        plain_space=_is_plain(objective.space),
-        script=f"{script_name()}:{source.__qualname__}" if in_script else "",
-        **of_study,
-    )
-
-
-def _is_plain(space: Space) -> bool:
-    rebuilt = Space.from_description(space.describe()) if space else space
-    return all(repr(parameter) == repr(rebuilt[name]) for name, parameter in space.items())
-
-
-def describe_strategy(strategy: StrategySpec, stored: bool = True) -> StrategySettings:
-    code = fingerprint(strategy.build) if stored else {}
-    return StrategySettings(strategy.name, hide(strategy.spec, _secrets_of(strategy)), code)

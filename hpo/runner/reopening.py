@@ -16,8 +16,8 @@ from hpo.loading.fingerprint import bytecode_text, changed_parts, fingerprint, l
 from hpo.loading.registry import StrategySpec, load_strategy, load_with_overrides
 from hpo.records.secrets import HIDDEN
 from hpo.records.settings import ObjectiveSettings, Settings, StrategySettings
+from hpo.runner.describing import script_name
 from hpo.runner.kept_code import kept_code
-from hpo.runner.plan import script_name
 from hpo.store.format_1 import WHOLE_FILE
 from searchspaces.errors import UsageError, unknown
 from searchspaces.objective import Objective, as_objective

@@ -118,7 +118,7 @@ def _clean(sources: Sources, options: DataOptions) -> CleanTable:
 def _content_hash(item: Any) -> str:
     if isinstance(item, Path):
         return cache.file_hash(item)
-    from objectives.data.read import as_frame
+    from objectives.data.frames import as_frame
 
     frame = as_frame(item)
     rows = xxhash.xxh3_128_hexdigest(frame.hash_rows().to_numpy().data)

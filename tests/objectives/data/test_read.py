@@ -339,6 +339,6 @@ def test_a_table_past_a_limit_is_refused(unit, spelling, flows, cleaned, saved, 
 
 def test_too_many_rows_are_refused_before_any_is_parsed(cleaned, saved, monkeypatch):
     monkeypatch.setitem(limits.LIMITS, "rows", 100_000)
-    monkeypatch.delattr(read, "_parse")
+    monkeypatch.delattr(read, "parse_block")
     with pytest.raises(UsageError, match="rows, and the limit"):
         cleaned(saved("a,label\n" + "1,x\n" * 500_000))
