@@ -25,7 +25,7 @@ def points_of(rows):
 def errors_of(rows):
     """The counts of wrong rows: (trainings, epochs, 2)."""
     curves = [[row["validation_errors"].split(), row["test_errors"].split()] for row in rows]
-    return np.array(curves, np.uint16).transpose(0, 2, 1)
+    return np.array(curves, int).transpose(0, 2, 1)
 
 
 def fit(rows, networks=NETWORKS, penalty=PENALTY):
@@ -46,7 +46,7 @@ def fit(rows, networks=NETWORKS, penalty=PENALTY):
             network.fit(inputs, targets.reshape(-1, 2).astype(np.float32))
         layers.append([np.vstack(layer) for layer in zip(network.coefs_, network.intercepts_, strict=True)])
     first, second, output = (np.array(layer, np.float32) for layer in zip(*layers, strict=True))
-    return Surrogate(points, errors, first_layers=first, second_layers=second, output_layers=output)
+    return Surrogate(points, errors.astype(np.uint16), first_layers=first, second_layers=second, output_layers=output)
 
 
 if __name__ == "__main__":

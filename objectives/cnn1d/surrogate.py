@@ -28,7 +28,7 @@ _SIZES = 5  # of kernels, and of pools
 
 def to_quality(errors: np.ndarray) -> np.ndarray:
     """The scale that the model works on. It spreads out the low error rates, among which a search must choose."""
-    return (10 * errors / ROWS) ** -0.5
+    return (errors / ROWS * 10) ** -0.5
 
 
 def to_errors(quality: np.ndarray) -> np.ndarray:
