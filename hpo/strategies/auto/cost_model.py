@@ -11,8 +11,13 @@ from searchspaces.space import Space
 COUNT_EXPONENT = 0.5
 """Before any measurement, cost is taken to grow as this power of each whole number, such as trees, layers or units."""
 # The prior's standard deviations, in the logarithm of cost.
-INTERCEPT, SLOPE, CURVATURE, NOISE = 10.0, 2.0, 1.0, 0.4
+INTERCEPT = 10.0
+SLOPE = 2.0
+CURVATURE = 1.0
+NOISE = 0.4
+
 CAUTION = 0.5
+"""An estimate is this many standard deviations above the mean of the log cost."""
 
 
 class CostModel:

@@ -9,7 +9,8 @@ from scipy.special import erfcx, log_ndtr, ndtr
 from hpo.strategies.auto.surrogate import Prediction
 
 RAYS = 256
-SHORTEST_STEP, LONGEST_STEP = 0.003, 1.0
+SHORTEST_STEP = 0.003
+LONGEST_STEP = 1.0
 """How far beyond the front its improvement is sampled, as a share of the distance from the reference to the ideal."""
 REFERENCE_QUANTILE = 0.9
 REFERENCE_MARGIN = 0.5
@@ -55,18 +56,18 @@ class Front:
 
         Until some outcome keeps the limits, it is that probability alone.
         """
-        merits = np.zeros(len(prediction.mean))
+        log_values = np.zeros(len(prediction.mean))
         for output in range(self._goals, self._outcomes.shape[1]):
-            merits += log_ndtr(prediction.z_scores(output, 0.0)[:, 0])
+            log_values += log_ndtr(prediction.z_scores(output, 0.0)[:, 0])
         if not len(self._losses):
-            return merits
+            return log_values
         if self._goals == 1:
             z = prediction.z_scores(0, self._losses[0])[:, 0]
-            return merits + np.log(prediction.deviation[:, 0]) + log_standard_improvement(z)
+            return log_values + np.log(prediction.deviation[:, 0]) + log_standard_improvement(z)
         # The expected gain in hypervolume is the integral, beyond the front, of the probability of dominating a point.
         points, volumes = self._beyond
         dominates = math.prod(ndtr(prediction.z_scores(goal, points[:, goal])) for goal in range(self._goals))
-        return merits + np.log(dominates @ volumes + 1e-300)
+        return log_values + np.log(dominates @ volumes + 1e-300)
 
     @cached_property
     def _beyond(self) -> tuple[np.ndarray, np.ndarray]:

@@ -99,7 +99,7 @@ class GaussianProcess:
         """Condition on the targets."""
         self._whitened_targets = self._whiten @ (y - self._observed_mean)
 
-    def misfit(self, y: np.ndarray) -> float:
+    def negative_log_likelihood(self, y: np.ndarray) -> float:
         """The negative log likelihood of these targets, up to a constant."""
         return float(np.square(self._whiten @ (y - self._observed_mean)).sum() / 2)
 
@@ -156,7 +156,8 @@ class GaussianProcess:
     def predict(self, x: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """The posterior means and standard deviations at `x`.
 
-        For a trial that has not begun, they leave out its own luck. Hoping for that would repeat one point for ever.
+        For a trial that has not begun, they leave out the term that is particular to it. Otherwise one point would be
+        proposed again and again, in the hope of a lucky seed.
         """
         length_scales, (matern, own, _), basis_variances = self._unpack(self.hyperparameters)
         basis = self._basis(x)

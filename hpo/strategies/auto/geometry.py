@@ -98,15 +98,18 @@ class Geometry:
         targets[:, list(self._categories)] = rng.random((count, len(self._categories)))
         return self.snap(np.where(moves, targets, origins))
 
-    def maximize(self, merit: Callable[[np.ndarray], np.ndarray], leaders: np.ndarray) -> tuple[np.ndarray, float]:
-        """A point of high `merit`, and that merit, from a random search that begins everywhere and near `leaders`."""
-        points = np.vstack([self.uniform(100), self.around(leaders, 150, 0.25)])
-        merits = merit(points)
+    def maximize(
+        self, acquisition: Callable[[np.ndarray], np.ndarray], best_points: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """Search at random, everywhere and near `best_points`. Returns the best point found, and its acquisition."""
+        points = np.vstack([self.uniform(100), self.around(best_points, 150, 0.25)])
+        values = acquisition(points)
         for step in (0.25, 0.12, 0.04):
-            top = np.argsort(-merits, kind="stable")[:4]
-            more = self.around(points[top], 100, step)
-            points, merits = np.vstack([points, more]), np.append(merits, merit(more))
-        return points[merits.argmax()], merits.max()
+            top = np.argsort(-values, kind="stable")[:4]
+            neighbours = self.around(points[top], 100, step)
+            points = np.vstack([points, neighbours])
+            values = np.append(values, acquisition(neighbours))
+        return points[values.argmax()], values.max()
 
 
 def _coordinates(parameter: Parameter, packed: list[Any]) -> np.ndarray:

@@ -5,8 +5,9 @@ import numpy as np
 from hpo.strategies.auto.gaussian_process import GaussianProcess, Inputs
 from hpo.strategies.auto.warp import Warp
 
-OFFSET, OFFSET_SPREAD = 0.5, 1.0
-"""The log-normal prior of the warp's offset."""
+OFFSET = 0.5
+OFFSET_SPREAD = 1.0
+"""The median and the spread of the log-normal prior of the warp's offset."""
 _OFFSET_SCORES = np.linspace(-4, 4, 17)
 
 
@@ -30,11 +31,11 @@ class LossModel:
     def _likeliest_offset(self, losses: np.ndarray) -> float:
         offsets = OFFSET * np.exp(OFFSET_SPREAD * _OFFSET_SCORES)
         warps = [Warp(losses, offset) for offset in offsets]
-        misfits = [self.process.misfit(warp.targets) - warp.log_jacobian for warp in warps]
-        return offsets[np.argmin(misfits + _OFFSET_SCORES**2 / 2)]
+        fit_losses = [self.process.negative_log_likelihood(warp.targets) - warp.log_jacobian for warp in warps]
+        return offsets[np.argmin(fit_losses + _OFFSET_SCORES**2 / 2)]
 
-    def believe(self, x: Inputs) -> None:
+    def condition_on_predictions(self, x: Inputs) -> None:
         """Take the predictions at `x` as if they had been observed."""
-        believed = self.process.predict(x)[0]
+        predicted = self.process.predict(x)[0]
         self.process.observe(self._x.joined(x))
-        self.process.fit(np.append(self.warp.targets, believed))
+        self.process.fit(np.append(self.warp.targets, predicted))

@@ -15,7 +15,7 @@ OVERRUN_STEEPNESS = 4
 
 
 class Spending:
-    """Once the first budget is spent, being asked again means that it was raised: no end is then in sight.
+    """If the strategy is asked again after its budget is spent, the budget was raised by an unknown amount.
 
     `cost` is always in the objective's declared units. Prices are too, unless time is the only limit and the objective
     declares no cost: then they are seconds, learnt from the trials.
@@ -66,18 +66,18 @@ class Spending:
         return self._model(points) if self._model else np.full(len(points), self._flat_price)
 
     def penalties(self, prices: np.ndarray) -> np.ndarray:
-        """What a log merit loses for its price. The weight of price fades as the budget is spent.
+        """What is taken off the log acquisition for each price. The weight of price fades as the budget is spent.
 
         A step that would not end within the budget is worth nearly nothing.
         """
         if not self._model:
             return np.zeros(len(prices))
-        overrun = np.logaddexp(0, OVERRUN_STEEPNESS * (np.log(prices) - math.log(self._funds)))
+        overrun = np.logaddexp(0, OVERRUN_STEEPNESS * (np.log(prices) - math.log(self._remaining)))
         return (1 - self.spent) * np.log(prices) + overrun
 
     @property
     def spent(self) -> float:
-        """The share of the budget that is gone. With no limit that it can watch, it creeps towards 1."""
+        """The share of the budget that is gone. Without a known limit, it slowly approaches 1."""
         budget = self._budget
         limits = [(self.trials, budget.trials), (self.steps, budget.steps), (self.cost, budget.cost)]
         shares = [used / limit for used, limit in [*limits, (self._elapsed, self._time)] if limit]
@@ -88,12 +88,12 @@ class Spending:
         return self.trials == self._budget.trials
 
     @property
-    def _funds(self) -> float:
-        """What is left to pay prices with."""
+    def _remaining(self) -> float:
+        """The time or the cost that is left."""
         left = self._time - self._elapsed if self._time else (self._budget.cost or 0) - self.cost
         return left if left > 0 else math.inf
 
     def affordable(self, prices: np.ndarray) -> np.ndarray:
         """How many more steps can be bought at each price."""
         steps = (self._budget.steps or 0) - self.steps
-        return np.minimum(steps if steps > 0 else math.inf, self._funds / prices).clip(min=1)
+        return np.minimum(steps if steps > 0 else math.inf, self._remaining / prices).clip(min=1)

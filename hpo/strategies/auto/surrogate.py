@@ -54,10 +54,10 @@ class Surrogate:
         for (model, inputs), losses in zip(self._each_model(x), outcomes.T, strict=True):
             model.fit(inputs, losses, tune)
 
-    def believe(self, x: Inputs) -> None:
+    def condition_on_predictions(self, x: Inputs) -> None:
         """Take the predictions at `x` as if they had been observed."""
         for model, inputs in self._each_model(x):
-            model.believe(inputs)
+            model.condition_on_predictions(inputs)
 
     def predict(self, x: Inputs) -> Prediction:
         means, deviations = zip(*(model.process.predict(inputs) for model, inputs in self._each_model(x)), strict=True)

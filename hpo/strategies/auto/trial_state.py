@@ -17,7 +17,7 @@ PLATEAU_STEPS = 5
 class TrialState:
     label: int
     point: np.ndarray
-    whole: int
+    max_steps: int
     """The steps of its whole training."""
     step_cost: float
     steps: int = 0
@@ -50,7 +50,7 @@ class TrialState:
         self.checkpointed = not (result.waiting or result.stopped)
         self.waiting = result.waiting
         if result.loss == math.inf:
-            self.rungs = [self.whole]
+            self.rungs = [self.max_steps]
             self.outcomes = [(math.inf,) * (goals + limits)]
             return
         self.rungs = observed_steps(all_rungs, result.steps)
@@ -58,7 +58,7 @@ class TrialState:
         last = _best_outcome(result, result.steps, goals) if result.outcomes else result.goal_losses or [result.loss]
         self.outcomes.append(tuple(last) if _exceeds(last, goals) else (result.loss, *last[1:]))
         if result.finished:
-            self.rungs[-1] = self.whole
+            self.rungs[-1] = self.max_steps
 
 
 def _best_outcome(result: Result, steps: int, goals: int) -> tuple[float, ...]:

@@ -7,10 +7,11 @@ from hpo.strategies.auto.spending import Spending
 
 MOST_POINTS = 10
 CHEAPEST_OF = 4
-LEAST_TRIALS, MOST_OF_BUDGET = 3, 1 / 3
+LEAST_TRIALS = 3
+MAX_BUDGET_SHARE = 1 / 3
 
 
-class Opening:
+class InitialDesign:
     """The `portfolio` that prior knowledge suggests, then the centre.
 
     Without a portfolio, a Latin hypercube follows, or the cheaper points of a larger one.
@@ -25,9 +26,9 @@ class Opening:
         self._hypercube = geometry.latin(count * (CHEAPEST_OF if spending.prefers_cheap else 1))
         self._size = len(self._first) + count
 
-    def goes_on(self, trials: int) -> bool:
-        """Whether a run that has this many trials, those that it adopted included, is still in its opening."""
-        return trials < self._size and (trials < LEAST_TRIALS or self._spending.spent < MOST_OF_BUDGET)
+    def continues(self, trials: int) -> bool:
+        """Whether a run that has this many trials, those that it adopted included, is still in its initial design."""
+        return trials < self._size and (trials < LEAST_TRIALS or self._spending.spent < MAX_BUDGET_SHARE)
 
     def skip(self, point: np.ndarray) -> None:
         """Leave out a point that has been tried."""
