@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from searchspaces.objective import whole_steps
+from searchspaces.objective import Objective, whole_steps
 from searchspaces.space import Config, Space
 
 Status = Literal["ok", "failed", "timed_out"]
@@ -113,13 +113,21 @@ class Problem:
             return default
         limits: list[float] = [self.budget.trials] if self.budget.trials else []
         if self.budget.steps or self.budget.cost:
-            rng = np.random.default_rng(0)
-            configs = [self.space.sample(rng) for _ in range(128)]
+            steps, cost = mean_training(self)
             if self.budget.steps:
-                limits.append(self.budget.steps * len(configs) / sum(map(self.steps, configs)))
+                limits.append(self.budget.steps / steps)
             if self.budget.cost:
-                limits.append(self.budget.cost * len(configs) / sum(self.steps(c) * self.cost(c) for c in configs))
+                limits.append(self.budget.cost / cost)
         return max(1, round(min(limits)))
+
+
+def mean_training(task: Problem | Objective) -> tuple[float, float]:
+    """The steps and the declared cost of a whole training, on average over the space."""
+    rng = np.random.default_rng(0)
+    configs = [task.space.sample(rng) for _ in range(128)]
+    steps = [task.steps(config) for config in configs]
+    costs = [count * task.cost(config) for count, config in zip(steps, configs, strict=True)]
+    return sum(steps) / len(configs), sum(costs) / len(configs)
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,6 @@ from hpo.contracts import Budget
 from searchspaces.objective import DEFAULT_STEP_COST, Objective
 
 
-def mean_training(objective: Objective) -> tuple[float, float]:
-    """The steps and the declared cost of a whole training, on average over the space."""
-    rng = np.random.default_rng(0)
-    configs = [objective.space.sample(rng) for _ in range(256)]
-    steps = [objective.steps(config) for config in configs]
-    costs = [count * objective.cost(config) for count, config in zip(steps, configs, strict=True)]
-    return sum(steps) / len(configs), sum(costs) / len(configs)
-
-
 class BudgetTracker:
     """A run spends its first budget as it always would, and only then each that the budget was raised to."""
 

@@ -10,10 +10,10 @@ from time import perf_counter
 
 import numpy as np
 
+from hpo.contracts import mean_training
 from hpo.executors.threads import ThreadLimit
 from hpo.records.settings import RunId
 from hpo.results.tables import plural
-from hpo.runner.budget import mean_training
 from hpo.runner.plan import Plan
 from searchspaces.errors import UsageError
 from searchspaces.objective import Objective

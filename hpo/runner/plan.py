@@ -9,14 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hpo.contracts import Budget
+from hpo.contracts import Budget, mean_training
 from hpo.executors.threads import ThreadLimit
 from hpo.loading.registry import StrategySpec
 from hpo.records.keywords import LIMITS, BudgetKeywords, Rules, limited_count, select_settings
 from hpo.records.ledger import Segment
 from hpo.records.secrets import secrets_in
 from hpo.records.settings import Adoption, RunId, Settings
-from hpo.runner.budget import mean_training
 from hpo.runner.describing import (
     describe_objective,
     describe_strategy,
@@ -159,9 +158,14 @@ def make_plan(
     return Plan(settings, objectives, strategies, given.get("known", ()))
 
 
+def study_folder(given: Mapping[str, Any]) -> Path | None:
+    return Path(given["out"]).expanduser().absolute() if "out" in given else None
+
+
 def goes_on(given: Mapping[str, Any]) -> bool:
     """Whether the settings ask to resume a study that exists."""
-    return bool(given.get("resume") and "out" in given and (Path(given["out"]).expanduser() / NAME).exists())
+    folder = study_folder(given)
+    return bool(given.get("resume") and folder and (folder / NAME).exists())
 
 
 def default_parallel(given: Mapping[str, Any], objectives: Sequence[Objective]) -> int:

@@ -10,10 +10,10 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from hpo.contracts import Budget
+from hpo.contracts import Budget, mean_training
 from hpo.records.ledger import Ledger, Segment
 from hpo.results.repeats import Repeats
-from hpo.runner.budget import BudgetTracker, mean_training
+from hpo.runner.budget import BudgetTracker
 from searchspaces.objective import Objective
 
 SHARE = 0.15

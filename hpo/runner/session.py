@@ -19,7 +19,7 @@ from hpo.results.study import Study
 from hpo.runner.amending import amend, amended_plan
 from hpo.runner.driver import Driver
 from hpo.runner.kept_code import keep_code
-from hpo.runner.plan import Plan, goes_on
+from hpo.runner.plan import Plan, goes_on, study_folder
 from hpo.runner.progress import Progress, is_interactive
 from hpo.runner.referee import Referee
 from hpo.runner.reopening import ResumeInputs
@@ -53,7 +53,7 @@ class Session:
         first_runs = [run for run in plan.runs if run.seed == plan.settings.seeds[0] and run.strategy not in stored]
         with self.isolated_state():
             self._referees: dict[RunId, Referee] = {run: plan.referee(run, self._limit) for run in first_runs}
-        self.store = store or closing_stack.enter_context(Store.create(_folder(given), plan.settings))
+        self.store = store or closing_stack.enter_context(Store.create(study_folder(given), plan.settings))
         try:
             amend(self.store, plan, given.get("retry_failed", False))
         except UsageError:
@@ -67,7 +67,7 @@ class Session:
     @classmethod
     def begin(cls, plan: Plan, given: Mapping[str, Any]) -> "Session":
         """Start a new study, or with `resume`, go on with the one in `out` if there is one."""
-        folder = _folder(given)
+        folder = study_folder(given)
         if given.get("resume") and not folder:
             raise UsageError("resume=True needs out, the folder of the study to start or to go on with.")
         if folder and goes_on(given):
@@ -205,10 +205,6 @@ class Session:
         with suppress(OSError):
             folder.rmdir()
         return True
-
-
-def _folder(given: Mapping[str, Any]) -> Path | None:
-    return Path(given["out"]).expanduser().absolute() if "out" in given else None
 
 
 def _warn_of_problems(study: Study) -> None:
