@@ -194,7 +194,7 @@ def test_a_broken_download_leaves_nothing_and_is_tried_again(damage, plugin, pre
 
 def test_offline_the_message_gives_the_address_and_the_place(plugin, prepared):
     plugin.stop()
-    with pytest.raises(UsageError, match=f"no connection.*http://127.0.0.1.*{plugin.folder / 'train.csv'}"):
+    with pytest.raises(UsageError, match=f"refused.*http://127.0.0.1.*{plugin.folder / 'train.csv'}"):
         prepared("mine")
     assert not list(plugin.folder.iterdir())
 
