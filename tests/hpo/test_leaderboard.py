@@ -231,6 +231,25 @@ def test_trials_and_the_leaderboard_become_data_frames():
     assert list(study.leaderboard.to_pandas()["rank"]) == [1, 2]
 
 
+def test_optuna_goes_on_with_an_exported_study_of_two_goals_and_failures(tmp_path):
+    def model(config, trial):
+        trial.note(text="it's 100%")
+        return {"error": 1 / (config["kind"] != "broken") * config["x"], "size": 1 - config["x"]}
+
+    kinds = hpo.Space(x=hpo.Float(0, 1), kind=hpo.Categorical(["broken", "good", None]))
+    goals = {"error": "minimize", "size": "maximize"}
+    run = hpo.optimize(model, kinds, goals=goals, strategy="random", trials=12, out=tmp_path / "s")
+    hpo.load_study(tmp_path / "s").to_optuna(tmp_path / "optuna.db")
+    exported = optuna.load_study(study_name=None, storage=f"sqlite:///{tmp_path}/optuna.db")
+    assert 0 < run.failed < 12
+    assert [(t.number, t.params, t.values, t.state.name, t.user_attrs["text"]) for t in exported.trials] == [
+        (t.number, t.config, [*t.metrics.values()] or None, "FAIL" if t.reason else "COMPLETE", "it's 100%")
+        for t in run.trials
+    ]
+    exported.optimize(lambda trial: (trial.suggest_float("x", 0, 1) - 2, 2), n_trials=1)
+    assert [trial.number for trial in exported.best_trials] == [12]
+
+
 def test_a_study_exports_to_an_optuna_storage(tmp_path):
     study = hpo.compare(Model(), strategies=[Greedy], seeds=2, trials=25)
     study.to_optuna(tmp_path / "optuna.db")
