@@ -8,6 +8,7 @@ import pickle
 import signal
 import sys
 import traceback
+import uuid
 from collections.abc import Iterator
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
@@ -49,9 +50,13 @@ def serve(jobs: BinaryIO, answers: BinaryIO) -> None:
     logging.basicConfig()
     for name, level in log_levels.items():
         logging.getLogger(name).setLevel(level)
+    spare_name = f".{uuid.uuid4().hex}"
     while True:
         job = pickle.load(jobs)
-        with _printing_to(job.folder() / LOG) if job.logs else contextlib.nullcontext():
+        with contextlib.ExitStack() as stack:
+            if job.logs:
+                folder = stack.enter_context(_kept_if_used(job.folder(), job.run_folder.with_name(spare_name)))
+                stack.enter_context(_printing_to(folder / LOG))
             outcome = host.run(job)
             sys.stdout.flush()
             sys.stderr.flush()
@@ -70,9 +75,23 @@ def _load_objectives(packed: bytes) -> list[Objective]:
 
 
 @contextlib.contextmanager
+def _kept_if_used(folder: Path, spare: Path) -> Iterator[Path]:
+    """Provide a trial's folder. If it stays empty, it becomes the `spare` one that the next trial gets.
+
+    Deleting a folder can wait for the disk, which takes longer than a quick trial. The study deletes `spare` last.
+    """
+    with contextlib.suppress(OSError):
+        spare.rename(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    yield folder
+    with contextlib.suppress(OSError):
+        if not any(folder.iterdir()):
+            folder.rename(spare)
+
+
+@contextlib.contextmanager
 def _printing_to(log: Path) -> Iterator[None]:
     """Redirect the output of this process, its native code and its children to `log`. Remove an empty log."""
-    log.parent.mkdir(parents=True, exist_ok=True)
     terminal = os.dup(2)
     with log.open("ab") as file:
         os.dup2(file.fileno(), 1)
@@ -84,7 +103,6 @@ def _printing_to(log: Path) -> Iterator[None]:
     with contextlib.suppress(OSError):
         if not log.stat().st_size:
             log.unlink()
-            log.parent.rmdir()
 
 
 def _reduce_by_value(pickler: Any, part: Any) -> Any:

@@ -293,6 +293,18 @@ def test_workers_give_the_same_run_with_their_own_gpus_and_logs(tmp_path, monkey
         hpo.optimize(bowl, space, gpus=8)
 
 
+def test_only_the_trials_that_print_have_a_folder_and_each_has_its_own_log(tmp_path):
+    def train(config, trial):
+        if trial.number % 3 == 1:
+            print(trial.number)
+        return bowl(config)
+
+    run = hpo.optimize(train, space, strategy="random", trials=9, workers=2, out=tmp_path)
+    logs = {trial.number: (trial.folder / "log.txt").read_text() for trial in run.trials if trial.folder}
+    assert logs == {1: "1\n", 4: "4\n", 7: "7\n"}
+    assert len(list((tmp_path / "trials").rglob("*"))) == 1 + 3 + 3
+
+
 def test_the_order_of_arrival_resumes_from_its_record(tmp_path):
     def uneven(config):
         time.sleep(random.SystemRandom().random() / 50)
