@@ -63,8 +63,8 @@ class Cells:
 
     def __init__(self, hexadecimal: bool = True) -> None:
         self._hexadecimal = hexadecimal
-        self._numbers = bytearray()  # Grows in place, where joining batches would need twice the memory.
-        self._dtype: np.dtype = np.dtype(np.float32)
+        self._count = 0
+        self._buffer: np.ndarray = np.empty(0, np.float32)  # Its spare room takes no memory until it is written.
         self._words: dict[str, int] = {}
         self._word_batches: list[tuple[int, np.ndarray]] = []  # First row; codes, -1 at numbers.
         self._word_count = 0
@@ -83,19 +83,30 @@ class Cells:
         if (is_word := np.isnan(values)).any():
             known = np.full(len(text), -1, np.int32)
             known[is_word] = [self._words.setdefault(word, len(self._words)) for word in text.filter(is_word)]
-            self._word_batches.append((len(self._numbers) // self._dtype.itemsize, known[codes]))
+            self._word_batches.append((self._count, known[codes]))
             self._word_count += int((is_word & ~text.str.contains(_NO_NUMBER).to_numpy())[codes].sum())
         self._append(values[codes])
 
     def _append(self, values: np.ndarray) -> None:
         if len(values) and not -_LARGEST <= values.min() <= values.max() <= _LARGEST:
             values = np.where(np.abs(values) <= _LARGEST, values, np.nan)
-        stored = np.add(values, 0, dtype=self._dtype)  # Adding turns -0.0 into 0.0.
-        if self._dtype == np.float32 and not np.isnan(values[stored != values]).all():
-            self._numbers = bytearray(np.frombuffer(self._numbers, np.float32).astype(np.float64).data)
-            self._dtype = np.dtype(np.float64)
-            stored = values + 0
-        self._numbers += stored.data
+        end = self._count + len(values)
+        if end > len(self._buffer):
+            self._reallocate(max(end, 2 * len(self._buffer)), self._buffer.dtype)
+        stored = np.add(values, 0, out=self._buffer[self._count : end])  # Adding turns -0.0 into 0.0.
+        if stored.dtype == np.float32 and not np.isnan(values[stored != values]).all():
+            self._reallocate(len(self._buffer), np.dtype(np.float64))
+            np.add(values, 0, out=self._buffer[self._count : end])
+        self._count = end
+
+    def _reallocate(self, size: int, dtype: np.dtype) -> None:
+        numbers = self._numbers
+        self._buffer = np.empty(size, dtype)
+        self._buffer[: self._count] = numbers
+
+    @property
+    def _numbers(self) -> np.ndarray:
+        return self._buffer[: self._count]
 
     def non_numbers(self) -> list[str]:
         """The distinct cells that are not numbers."""
@@ -104,8 +115,7 @@ class Cells:
     def is_numeric(self) -> bool:
         if not self._word_count:
             return True
-        values = np.frombuffer(self._numbers, self._dtype)
-        values = values[~np.isnan(values)]
+        values = self._numbers[~np.isnan(self._numbers)]
         different = len(np.unique(values[:: len(values) // 10_000 + 1]))
         many_numbers = different > 10
         if self._word_count > len(values):
@@ -114,8 +124,8 @@ class Cells:
         return many_numbers or self._word_count < max(5, len(values) / 5)
 
     def column(self, numeric: bool) -> Column:
-        """Return the cells so far. The result shares their memory, so release it before more are added."""
-        values = np.frombuffer(self._numbers, self._dtype)
+        """Return the cells so far."""
+        values = self._numbers
         if numeric:
             return Column(values)
         codes = self._word_codes()
@@ -125,14 +135,14 @@ class Cells:
 
     def has_many_words(self) -> bool:
         """Whether the words are too many to be mistakes: five, and one cell in a hundred."""
-        return self._word_count >= max(5, len(self._numbers) // self._dtype.itemsize / 100)
+        return self._word_count >= max(5, self._count / 100)
 
     def word_column(self) -> Column:
         """The words of a numeric column as categories, with '' in place of every number."""
         return categorical_column(self._word_codes() + 1, ["", *self._words])
 
     def _word_codes(self) -> np.ndarray:
-        codes = np.full(len(self._numbers) // self._dtype.itemsize, -1, np.int32)
+        codes = np.full(self._count, -1, np.int32)
         for start, batch in self._word_batches:
             codes[start : start + len(batch)] = batch
         return codes
