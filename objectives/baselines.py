@@ -214,7 +214,8 @@ class Svm(Baseline):
     def cost(self, config: Config) -> float:
         classes = len(self.splits.classes)
         passes = (1 if classes == 2 else classes) * min(_number(config, "C", 1), 10) ** 0.15
-        return 0.01 + 4e-7 * self.splits.train.x.size * passes
+        rows, width = self.splits.train.x.shape
+        return 0.01 + passes * rows * width * min(2e-8 + 3.5e-10 * width, 4e-7)
 
 
 @dataclass(kw_only=True, eq=False)
