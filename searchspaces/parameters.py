@@ -61,8 +61,8 @@ class _BaseParameter:
 
 def _from_unit(u: float, low: float, high: float, log: bool) -> float:
     if log:
-        return math.exp((1 - u) * math.log(low) + u * math.log(high))
-    return (1 - u) * low + u * high
+        return math.exp((1.0 - u) * math.log(low) + u * math.log(high))
+    return (1.0 - u) * low + u * high
 
 
 def _to_unit(value: float, low: float, high: float, log: bool) -> float:
@@ -141,9 +141,9 @@ class Float(_BaseParameter):
         return float(Decimal(repr(self.low)) + index * Decimal(repr(self.step or 0)))
 
     def decode(self, u: Sequence[float]) -> float:
-        if not u or u[0] <= 0:
+        if not u or u[0] <= 0.0:
             return self.low
-        if u[0] >= 1:
+        if u[0] >= 1.0:
             return self.high
         if self.step:
             return self.value_at(int(u[0] * self.size))

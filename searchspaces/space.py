@@ -156,8 +156,12 @@ class Space(Mapping[str, Parameter]):
         array = np.asarray(point, dtype=float)
         if array.shape != (self.dimensions,) or any(map(math.isnan, values := array.tolist())):
             raise UsageError(f"A point of this space is {self.dimensions} numbers from 0 to 1, not {point!r}.")
-        u = [0.0 if x < 0 else 1.0 if x > 1 else x for x in values]
-        return self.repair({name: p.decode(u[self.slices[name]]) for name, p in self._parameters.items()}, u)
+        u = [0.0 if x < 0.0 else 1.0 if x > 1.0 else x for x in values]
+        return self.repair({name: parameter.decode(u[place]) for name, parameter, place in self._layout}, u)
+
+    @cached_property
+    def _layout(self) -> list[tuple[str, Parameter, slice]]:
+        return [(name, parameter, self.slices[name]) for name, parameter in self._parameters.items()]
 
     def active(self, values: Mapping[str, Any]) -> Config:
         """Return `values` without the parameters whose conditions do not hold."""

@@ -44,6 +44,7 @@ class Host:
         self._set_deadline = set_deadline or (lambda activity, seconds: None)
         self._live_trials: dict[TrialId, _LiveTrial] = {}
         self._process = os.getpid()
+        self._directory = str(Path.cwd())
 
     def run(self, job: Job) -> Outcome:
         outcome = Outcome()
@@ -60,7 +61,6 @@ class Host:
             trial = RunningTrial(objective, job.trial, job.seed, job.folder)
             if objective.max_steps != 1:  # only such a trial can come to wait in memory
                 context = TrialContext()
-        directory = os.getcwd()  # noqa: PTH109
         began = None
         try:
             with context.entered() if context else _NO_CONTEXT:
@@ -88,7 +88,7 @@ class Host:
             outcome.end, outcome.reason = "failed", format_failure(error)
         finally:
             self._leave_if_forked()
-            os.chdir(directory)
+            os.chdir(self._directory)
         outcome.seconds = perf_counter() - began if began else 0.0
         outcome.notes = dict(trial.notes) or None
         outcome.suggested = dict(trial.suggested) or None

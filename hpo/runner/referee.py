@@ -345,14 +345,16 @@ class Referee:
     def _result(self, trial: Trial, steps: int, cost: float = 0.0, repeat: bool = False, tag: Any = None) -> Result:
         goals = self.ledger.goals
         segment = self._latest_segments[trial.number]
-        by_step = list(map(goals.penalised, trial.scores[:steps], trial.step_metrics))
+        scores = trial.scores[:steps]
+        by_step = list(map(goals.penalised, scores, trial.step_metrics))
         if trial.value is None:
             best = (math.inf,) * goals.count
         elif self.ledger.scored_by_return and trial.number in self.ledger.returned:
             best = goals.penalised(trial.value, trial.metrics)
         else:
             best = min(by_step)
-        unfinished, waiting = trial.number in self._unfinished, trial.number in self.waiting
+        unfinished = trial.number in self._unfinished
+        waiting = trial.number in self.waiting
         return Result(
             trial.number,
             self._domain.config(segment.key, trial),
@@ -370,7 +372,5 @@ class Referee:
             stopped=unfinished and not waiting and not segment.checkpointed,
             seconds=trial.seconds,
             elapsed=segment.clock,
-            outcomes=tuple(map(goals.outcome, trial.scores[:steps], trial.step_metrics))
-            if goals.required_metrics
-            else (),
+            outcomes=tuple(map(goals.outcome, scores, trial.step_metrics)) if goals.required_metrics else (),
         )

@@ -1,7 +1,7 @@
 """Keeps a strategy from repeating a configuration, so that a converged search still spends its budget."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 
@@ -21,7 +21,9 @@ class Novelty:
     """
 
     def __init__(self, problem: Problem, patience: int = 0) -> None:
-        self._space, self._rng, self._patience = problem.space, problem.rng, patience
+        self._space = problem.space
+        self._rng = problem.rng
+        self._patience = patience
         self._seen: set[Key] = set()
         self._repeats = 0
 
@@ -58,5 +60,4 @@ class Novelty:
         yield from self._uniform()
 
     def _uniform(self) -> Iterator[np.ndarray]:
-        while True:
-            yield self._rng.random(self._space.dimensions)
+        return map(self._rng.random, repeat(self._space.dimensions))

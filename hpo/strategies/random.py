@@ -1,5 +1,7 @@
 """Random search."""
 
+import math
+
 from hpo.contracts import Problem, Proposal, Result
 from hpo.strategies.novelty import Novelty
 
@@ -11,9 +13,14 @@ class Random:
     uses_global_generators = False
 
     def __init__(self, problem: Problem) -> None:
+        self._problem = problem
         self._novelty = Novelty(problem)
+        self._may_repeat = problem.space.constrained or problem.space.size < math.inf
+        """Draws of a continuous parameter never repeat each other, so they need not be remembered."""
 
     def ask(self) -> Proposal:
+        if not self._may_repeat:
+            return Proposal(self._problem.space.sample(self._problem.rng))
         _, config = self._novelty.anywhere()
         return Proposal(config)
 
@@ -21,4 +28,5 @@ class Random:
         pass
 
     def adopt(self, result: Result) -> None:
+        self._may_repeat = True  # the result may come from a run with the same seed
         self._novelty.claim(result.config)
