@@ -72,7 +72,7 @@ class Soak:
         self.count = Counter()
         (folder / "walk.py").write_text(PLUGIN.format(step=0.2))
         (folder / "space.toml").write_text("x = {low = 0.0, high = 1.0}")
-        self.study = ["run", "-s", strategy, "--parallel", 3, "--steps", 16 * kills, "--max-steps", 4]
+        self.study = ["run", "-s", *strategy.split(), "--parallel", 3, "--steps", 16 * kills, "--max-steps", 4]
         self.study += ["--space", "space.toml", "--metric", "loss"] if form == "program" else [f"{OBJECTIVES}:{form}"]
 
     def launch(self, words, delay):
@@ -87,6 +87,8 @@ class Soak:
 
     def run(self, with_faults):
         study, attempts = self.folder / "killed", []
+        if "--earlier" in self.study:
+            assert self.launch(["run", f"{OBJECTIVES}:generator", "--steps", 40, "--out", "earlier"], 0).wait() == 0
         while True:
             before = stored_trials(study)
             begun = (study / "study.db").exists()
@@ -171,6 +173,9 @@ def main():
                 for name in sorted(plugins.registered("strategies"), key=lambda name: name not in SLOW)
             ),
             *((name, form) for form in LOOPS for name in ("auto", "halving")),
+            ("auto --noisy", PICKLABLE),
+            ("auto --noisy", "generator"),
+            ("auto --earlier earlier", "generator"),
         ],
         "faults": [
             *((name, PICKLABLE) for name in ("gp", "tpe", "cmaes", "auto", "walk.py:Walk")),
@@ -184,7 +189,7 @@ def main():
             with TemporaryDirectory() as folder:
                 count = Soak(strategy, form, max(math.ceil(share), 1), Path(folder), rng).run(part == "faults")
             total.update(count)
-            print(f"{strategy:12} {form:18} {dict(count)}", flush=True)
+            print(f"{strategy:22} {form:18} {dict(count)}", flush=True)
         print(f"All {part}: {dict(total)}", flush=True)
         failed |= any(total[name] for name in ("differ", "lost", "trained again", "left behind"))
     sys.exit(failed)
