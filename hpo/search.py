@@ -227,7 +227,8 @@ class Search:
         outcome = Outcome(end="reached" if len(scores) == len(trial.steps) else "done")
         for number, score in zip(trial.steps, scores, strict=False):
             if isinstance(score, BaseException):
-                outcome.end, outcome.reason = "failed", format_failure(score)
+                outcome.end = "failed"
+                outcome.reason = format_failure(score)
                 break
             if not outcome.add(read_step(self._driver.objective, trial._job.key, score), number):
                 break
@@ -244,7 +245,8 @@ class Search:
         store = self._session.store
         run = self._driver.id
         objective = self._session.plan.settings.objectives[0]
-        space, noisy = self._driver.objective.space, self._session.plan.settings.noisy
+        space = self._driver.objective.space
+        noisy = self._session.plan.settings.noisy
         return self._final or Run(run, objective, space, store.segments(run), store.summary(run), noisy)
 
     def close(self) -> None:

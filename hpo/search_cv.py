@@ -106,7 +106,8 @@ class SearchCV(RandomizedSearchCV):
         """Run the search, as `RandomizedSearchCV.fit` does."""
         super().fit(X, y, **params)
         if self._estimate and hasattr(self, "best_score_"):
-            self.best_score_, self.best_interval_ = self._estimate.value, self._estimate.interval
+            self.best_score_ = self._estimate.value
+            self.best_interval_ = self._estimate.interval
         return self
 
     def _select_best_index(self, refit: Any, refit_metric: str, results: Mapping[str, Any]) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from objectives.yahpo import Surrogate, category_codes
+from objectives.yahpo import YahpoModel, category_codes
 from searchspaces.errors import unknown
 from searchspaces.parameters import Float, Int
 from searchspaces.space import Config, Space
@@ -43,7 +43,7 @@ class LCBench:
         if task not in codes:
             raise unknown("LCBench task", task, codes)
         self._code = codes[task]
-        self._surrogate = Surrogate("lcbench")
+        self._surrogate = YahpoModel("lcbench")
         self.notes = [f"OpenML task {task}."]
 
     def curves(self, configs: Sequence[Config]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from math import exp
 
-from objectives.yahpo import Surrogate, category_codes
+from objectives.yahpo import YahpoModel, category_codes
 from searchspaces.errors import unknown
 from searchspaces.parameters import Categorical, Float, Int
 from searchspaces.space import Config, Space
@@ -53,7 +53,7 @@ class Rbv2XGBoost:
         if task not in tasks:
             raise unknown("rbv2-xgboost task", task, tasks)
         self._task = task
-        self._surrogate = Surrogate("rbv2_xgboost")
+        self._surrogate = YahpoModel("rbv2_xgboost")
         self.notes = [f"OpenML data set {task}."]
         if task not in TASKS:
             self.notes.append("On this task the surrogate may predict an accuracy of 1, which no real training has.")

@@ -28,7 +28,7 @@ _HASHES = {
 }
 
 
-class Surrogate:
+class YahpoModel:
     """The model of one scenario. It carries the model's bytes, so a worker on another machine needs no file."""
 
     def __init__(self, scenario: str) -> None:

@@ -11,7 +11,7 @@ from record import read_curves, settings_of
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
-from objectives.cnn1d.surrogate import EPOCHS, SETTINGS, Surrogate, network_inputs, to_quality
+from objectives.cnn1d.surrogate import EPOCHS, SETTINGS, CurveModel, network_inputs, to_quality
 
 NETWORKS, WIDTH, PENALTY, ITERATIONS = 10, 32, 4.0, 250
 # The networks learn the mean of each run of epochs. Curves change slowly in later epochs, so those runs are longer.
@@ -46,7 +46,7 @@ def fit(rows, networks=NETWORKS, penalty=PENALTY):
             network.fit(inputs, targets.reshape(-1, 2).astype(np.float32))
         layers.append([np.vstack(layer) for layer in zip(network.coefs_, network.intercepts_, strict=True)])
     first, second, output = (np.array(layer, np.float32) for layer in zip(*layers, strict=True))
-    return Surrogate(points, errors.astype(np.uint16), first_layers=first, second_layers=second, output_layers=output)
+    return CurveModel(points, errors.astype(np.uint16), first_layers=first, second_layers=second, output_layers=output)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from validate import last_score, real_rates, sampled_rates
 
 import hpo
 from hpo.results.tables import Table
-from objectives.cnn1d.surrogate import ROWS, SETTINGS, Surrogate
+from objectives.cnn1d.surrogate import ROWS, SETTINGS, CurveModel
 
 DRAWS, FINALISTS = 100_000, 40
 SEEDS = [2000, 2001]  # the recording used none of these
@@ -40,7 +40,7 @@ def trained_rates(config):
 
 
 def main():
-    surrogate = Surrogate.load()
+    surrogate = CurveModel.load()
     labels, rates = [], []
     for config in best_configurations(surrogate):
         sampled = sampled_rates(surrogate, [config])

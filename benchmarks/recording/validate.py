@@ -13,7 +13,7 @@ from record import read_curves, settings_of
 from scipy import stats
 
 from hpo.results.tables import Table
-from objectives.cnn1d.surrogate import ROWS, Surrogate
+from objectives.cnn1d.surrogate import ROWS, CurveModel
 
 FOLDS, HELD_OUT_FOLD, BLOCK = 5, 4, 10
 SEEDS = 48
@@ -128,7 +128,7 @@ def seed_noise(rows):
     real, originals = real_rates(rows), originals_of(rows)
     repeats = originals != np.arange(len(rows))
     first, second = real[originals[repeats]], real[repeats]
-    sampled = sampled_rates(Surrogate.load(), rows[repeats])
+    sampled = sampled_rates(CurveModel.load(), rows[repeats])
     measures = {
         "Validation accuracy of epoch 1": lambda rates: each_epoch(rates)[..., :1],
         "Score at 10 epochs": lambda rates: scores(rates)[..., :1],

@@ -22,7 +22,7 @@ BACKLOG = 8
 """Jobs that wait at the scheduler, beyond one for each thread. An adaptive cluster grows only if it sees work."""
 
 
-class _Task(NamedTuple):
+class _Submission(NamedTuple):
     ticket: Any
     job: Job
     worker: str | None = None
@@ -52,10 +52,10 @@ class Cluster:
         self._threads: dict[str, int] | None = None
         self._stale_at = 0.0
         self._workers_are_shared = False
-        self._running: dict[Any, _Task] = {}
+        self._running: dict[Any, _Submission] = {}
         self._worker_of_trial: dict[TrialId, str] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._suspects: list[_Task] = []
+        self._suspects: list[_Submission] = []
         self._trying_alone = False
         with ExitStack() as stack:
             try:
@@ -103,7 +103,7 @@ class Cluster:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # a checkpoint
             future = self._client.submit(run_job, self._study, job, pure=False, workers=address, priority=bool(address))
-        self._running[future] = _Task(ticket, job, address)
+        self._running[future] = _Submission(ticket, job, address)
         future.add_done_callback(self._done.put)
 
     def collect(self) -> list[tuple[Any, Outcome]]:

@@ -80,12 +80,15 @@ class Host:
                     elif training:
                         training.close()
         except UsageError as error:
-            outcome.end, outcome.reason = "failed", str(error)
+            outcome.end = "failed"
+            outcome.reason = str(error)
             outcome.usage_error = True
         except Stopped as stop:
-            outcome.end, outcome.reason = "gave_up", str(stop) or "The trial stopped itself."
+            outcome.end = "gave_up"
+            outcome.reason = str(stop) or "The trial stopped itself."
         except (Exception, SystemExit) as error:
-            outcome.end, outcome.reason = "failed", format_failure(error)
+            outcome.end = "failed"
+            outcome.reason = format_failure(error)
         finally:
             self._leave_if_forked()
             os.chdir(self._directory)

@@ -82,7 +82,8 @@ class Outcome:
     def add(self, step: Step, number: int) -> bool:
         """Take the result of the step with this number. Returns False if the trial has diverged."""
         if not math.isfinite(step.score):
-            self.end, self.reason = "diverged", f"The score was {step.score} at step {number}."
+            self.end = "diverged"
+            self.reason = f"The score was {step.score} at step {number}."
             return False
         self.scores.append(step.score)
         self.metrics.append(step.metrics)

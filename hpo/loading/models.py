@@ -64,7 +64,8 @@ def model_folder(folder: Path) -> Path:
     if not winners:
         fix = resume if study.unfinished else "Run it again with other settings"
         raise UsageError(f"The study in {folder} has no winner: no trial has succeeded within its limits. {fix}.")
-    run, path = winners[0], model_folders[0]
+    run = winners[0]
+    path = model_folders[0]
     # A run that was given more budget keeps its earlier winner's files until it is over again.
     current = run.best and run.summary.tested == [run.best.number, run.best.best_step]
     if saved and current:

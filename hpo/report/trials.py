@@ -28,7 +28,7 @@ STATES = ["finished", "stopped early", "outside the limits", "failed", "timed ou
 
 
 @dataclass(frozen=True)
-class Column:
+class TrialColumn:
     """`key` stands for the user's `name` in the figures. A column with `labels` holds their indices."""
 
     key: str
@@ -80,12 +80,12 @@ class TrialTable:
         }
 
     @cached_property
-    def varied(self) -> list[Column]:
+    def varied(self) -> list[TrialColumn]:
         """The columns of the parameters that are not constants, and that some trial has used."""
         columns = [column for name, group in self.parameters.items() if self.space[name].dimensions for column in group]
         return [column for column in columns if not np.isnan(self.values[column.key]).all()]
 
-    def metric(self, name: str) -> Column:
+    def metric(self, name: str) -> TrialColumn:
         return next(column for column in self.metrics if column.name == name)
 
     def _select(self) -> tuple[list[Run], list[Trial]]:
@@ -137,19 +137,19 @@ class TrialTable:
         costs = np.cumsum([segment.charged * segment.step_cost for segment in run.segments]).tolist()
         return dict(zip([segment.trial for segment in run.segments], costs, strict=True))
 
-    def _add_metrics(self) -> list[Column]:
+    def _add_metrics(self) -> list[TrialColumn]:
         metrics = [trial.metrics for trial in self.trials]
         names = dict.fromkeys(chain(self.task.settings.other_goals, *metrics))
-        columns = [Column(f"m{index}", name) for index, name in enumerate(names) if name != self.score]
+        columns = [TrialColumn(f"m{index}", name) for index, name in enumerate(names) if name != self.score]
         for column in columns:
             self.values[column.key] = np.array([row.get(column.name) for row in metrics], float)
         return columns
 
-    def _add_parameter(self, key: str, name: str, parameter: Parameter) -> list[Column]:
+    def _add_parameter(self, key: str, name: str, parameter: Parameter) -> list[TrialColumn]:
         if isinstance(parameter, Simplex):
             unused = [math.nan] * parameter.weights
             weights = np.array([trial.config.get(name, unused) for trial in self.trials], float)
-            columns = [Column(f"{key}_{index}", f"{name}[{index}]") for index in range(parameter.weights)]
+            columns = [TrialColumn(f"{key}_{index}", f"{name}[{index}]") for index in range(parameter.weights)]
             for column, values in zip(columns, weights.reshape(-1, parameter.weights).T, strict=True):
                 self.values[column.key] = values
             return columns
@@ -157,9 +157,9 @@ class TrialTable:
             configs = (trial.config for trial in self.trials)
             self.values[key] = np.array([parameter.pack(c[name]) if name in c else None for c in configs], np.float32)
             labels = [written(choice) for choice in _choices(name, parameter)]
-            return [Column(key, name, -0.5, parameter.size - 0.5, whole=True, labels=labels)]
+            return [TrialColumn(key, name, -0.5, parameter.size - 0.5, whole=True, labels=labels)]
         self.values[key] = np.array([trial.config.get(name) for trial in self.trials], float)
-        return [Column(key, name, parameter.low, parameter.high, parameter.log, whole=isinstance(parameter, Int))]
+        return [TrialColumn(key, name, parameter.low, parameter.high, parameter.log, whole=isinstance(parameter, Int))]
 
     @cached_property
     def curves(self) -> dict[str, np.ndarray]:

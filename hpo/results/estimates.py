@@ -89,7 +89,8 @@ def chance_of_winning(a: np.ndarray, b: np.ndarray) -> float:
     """The chance that a run with one of the losses `a` beats one of `b`. A tie counts half."""
     error = np.where(np.isfinite(a), abs(a), 0) * precision(a, b)
     ordered = np.sort(b)
-    ahead, ahead_or_equal = np.searchsorted(ordered, a - error), np.searchsorted(ordered, a + error, side="right")
+    ahead = np.searchsorted(ordered, a - error)
+    ahead_or_equal = np.searchsorted(ordered, a + error, side="right")
     return 1 - int((ahead + ahead_or_equal).sum()) / (2 * len(a) * len(b))
 
 

@@ -123,7 +123,8 @@ def leaderboard(task: Task) -> Leaderboard:
         values = [sign * loss for loss in task.final_losses[name].values() if loss < math.inf]
         tested = [(run.best.value, run.test_value) for run in runs if run.best and run.test_value is not None]
         best = estimates.mean(values, task.settings.score_range)
-        to_leader, to_random = tests.get((name, leader)), tests.get((name, BASELINE))
+        to_leader = tests.get((name, leader))
+        to_random = tests.get((name, BASELINE))
         middle = median(task.final_losses[name].values())
         volume = mean_of(-loss for loss in task.losses[name].values())
         lacking = sum(bool(run.best) and not run.confirmation for run in runs)

@@ -76,7 +76,8 @@ def signed_rank(a: np.ndarray, b: np.ndarray) -> tuple[float, bool]:
     """Wilcoxon's two-sided test of paired losses, exact also with ties: the p-value, and whether `a` is ahead."""
     gaps, error = differences(a, b, precision(a, b))
     order = np.argsort(abs(gaps))[np.count_nonzero(gaps == 0) :]
-    gaps, error = gaps[order], error[order]
+    gaps = gaps[order]
+    error = error[order]
     if not len(gaps):
         return 1.0, False
     larger = abs(gaps[1:]) > abs(gaps[:-1]) + error[1:] + error[:-1]

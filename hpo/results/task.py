@@ -215,6 +215,7 @@ def _truncated(run: Run, steps: Sequence[int]) -> Run:
         if kept >= len(segment.scores):
             segments.append(segment)
         elif kept:
-            scores, metrics = segment.scores[:kept], segment.metrics[:kept]
+            scores = segment.scores[:kept]
+            metrics = segment.metrics[:kept]
             segments.append(replace(segment, scores=scores, metrics=metrics, end=None, returned=None))
     return replace(run, segments=segments)

@@ -49,7 +49,8 @@ def read_entries(path: Path) -> list[list[Any]]:
 
 def _keep_old_defaults(objective: dict[str, Any]) -> None:
     """State the options whose defaults have changed, so that a model on a table gets the rows that it had."""
-    name, options = (objective["spec"] or "").partition(",")[0], objective["options"]
+    name = (objective["spec"] or "").partition(",")[0]
+    options = objective["options"]
     if name == "hadt":
         objective["spec"] = objective["spec"].replace(",folds=", ",tree_folds=")
         if "folds" in options:

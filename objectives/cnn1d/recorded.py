@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from objectives.cnn1d.settings import Cnn1dConfig
-from objectives.cnn1d.surrogate import FILE, ROWS, SETTINGS, Surrogate
+from objectives.cnn1d.surrogate import FILE, ROWS, SETTINGS, CurveModel
 from objectives.data.cache import file_hash
 from objectives.neural.cost import epoch_seconds
 from searchspaces.checks import whole_number
@@ -11,7 +11,9 @@ from searchspaces.errors import UsageError
 from searchspaces.papers import cnn1d_space
 from searchspaces.space import Config
 
-TRAINING_ROWS, FEATURES, CLASSES = 1000, 99, 2
+TRAINING_ROWS = 1000
+FEATURES = 99
+CLASSES = 2
 
 
 class RecordedCnn1d:
@@ -27,7 +29,7 @@ class RecordedCnn1d:
     def __init__(self, max_epochs: int = 100) -> None:
         self.space = cnn1d_space(whole_number("max_epochs", max_epochs))
         self.fingerprint = file_hash(FILE)
-        self.surrogate = Surrogate.load()
+        self.surrogate = CurveModel.load()
 
     def cost(self, config: Config) -> float:
         """What `cnn1d` declares for one epoch on these rows."""

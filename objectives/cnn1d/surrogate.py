@@ -47,7 +47,7 @@ def network_inputs(points: np.ndarray, epochs: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Surrogate:
+class CurveModel:
     points: np.ndarray
     """The real trainings' settings in the unit cube: (trainings, dimensions)."""
     errors: np.ndarray
@@ -58,7 +58,7 @@ class Surrogate:
     output_layers: np.ndarray
 
     @classmethod
-    def load(cls, path: Path = FILE) -> "Surrogate":
+    def load(cls, path: Path = FILE) -> "CurveModel":
         with np.load(path) as arrays:
             return cls(**arrays)
 

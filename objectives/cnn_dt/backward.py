@@ -17,7 +17,8 @@ from objectives.neural.simd import array, fill, if_equal, if_greater, kernel, lo
 
 def train(start: Convolutions, classes: int, batches: Iterable[Batch]) -> Convolutions:
     """Trains by Adam on cross-entropy, under a linear head that starts at zero."""
-    maps, map_gradients = Maps(start.features), Maps(start.features)
+    maps = Maps(start.features)
+    map_gradients = Maps(start.features)
     initial = [part for layer in zip(map(pack, start.kernels), start.biases, strict=True) for part in layer]
     initial += [np.zeros((classes, maps.features.shape[1])), np.zeros(classes)]
     parameters, gradient = (aligned(sum(part.size for part in initial)) for _ in range(2))
@@ -65,14 +66,19 @@ def _backward(rows: int, maps: Maps, map_gradients: Maps, layers: Weights, dlaye
 @kernel(array(3), array(3), array(3), array(4), array(1))
 def _weight_gradient(x: np.ndarray, y: np.ndarray, dy: np.ndarray, dweight: np.ndarray, dbias: np.ndarray) -> None:
     """Takes dy back through the ReLU, in place, and adds to the packed `dweight` and to `dbias`."""
-    size, filters, height = dweight.shape[1], len(dbias), x.shape[1]
-    channels, before, zero = dweight.shape[2] // size, (size - 1) // 2, fill(0)
+    size = dweight.shape[1]
+    filters = len(dbias)
+    height = x.shape[1]
+    channels = dweight.shape[2] // size
+    before = (size - 1) // 2
+    zero = fill(0)
     for i in range(height):
         for j in range(x.shape[2] // channels):
             origin = (j - before) * channels
             left, right = max(0, origin), min(x.shape[2], origin + size * channels)
             for block in range(len(dweight)):
-                at, total = j * filters + block * LANES, load(dbias, (block * LANES,))
+                at = j * filters + block * LANES
+                total = load(dbias, (block * LANES,))
                 for row in range(len(x)):
                     passed = if_greater(load(y, (row, i, at)), zero, load(dy, (row, i, at)), zero)
                     store(dy, (row, i, at), passed)
@@ -86,10 +92,13 @@ def _weight_gradient(x: np.ndarray, y: np.ndarray, dy: np.ndarray, dweight: np.n
 @kernel(array(3), types.intp, *[types.float32] * 3, array(3), array(3))
 def _unpool(x: np.ndarray, channels: int, a1: float, a2: float, a3: float, dy: np.ndarray, dx: np.ndarray) -> None:
     """Takes dy back through the hybrid pooling of x, into dx. Of equal maxima, the first gets the gradient."""
-    height, width, zero = x.shape[1], x.shape[2] // channels, fill(0)
+    height = x.shape[1]
+    width = x.shape[2] // channels
+    zero = fill(0)
     for row in range(len(dy)):
         for lane in range(0, channels, LANES):
-            overall, to_overall = zero, zero
+            overall = zero
+            to_overall = zero
             for i in range(height):
                 for at in range(lane, x.shape[2], channels):
                     value = load(x, (row, i, at))
@@ -100,10 +109,15 @@ def _unpool(x: np.ndarray, channels: int, a1: float, a2: float, a3: float, dy: n
                     to_overall = to_overall + fill(a3) * load(dy, (row, i, at))
             for i in range(0, height, 2):
                 for j in range(0, width, 2):
-                    below, left, right = min(i + 1, height - 1), j * channels, min(j + 1, width - 1) * channels
-                    left, right, slope = left + lane, right + lane, load(dy, (row, i // 2, j // 2 * channels + lane))
+                    below = min(i + 1, height - 1)
+                    left = j * channels
+                    right = min(j + 1, width - 1) * channels
+                    left = left + lane
+                    right = right + lane
+                    slope = load(dy, (row, i // 2, j // 2 * channels + lane))
                     cells = (row, i, left), (row, i, right), (row, below, left), (row, below, right)
-                    largest, to_largest = zero, fill(a1) * slope
+                    largest = zero
+                    to_largest = fill(a1) * slope
                     for cell in cells:
                         largest = if_greater(load(x, cell), largest, load(x, cell), largest)
                     to_largest = to_largest + if_equal(largest, overall, to_overall, zero)

@@ -66,8 +66,11 @@ def feature_blocks(convolutions: Convolutions, pooling: Pooling, x: np.ndarray) 
 @kernel(array(3), array(4), array(1), types.intp, types.float32, array(3))
 def convolve(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, before: int, floor: float, y: np.ndarray) -> None:
     """A "same" convolution by a packed weight, raised to `floor`. It skips the padding, of which `before` lead."""
-    size, filters, height = weight.shape[1], len(bias), x.shape[1]
-    channels, least = weight.shape[2] // size, fill(floor)
+    size = weight.shape[1]
+    filters = len(bias)
+    height = x.shape[1]
+    channels = weight.shape[2] // size
+    least = fill(floor)
     for i in range(height):
         top, bottom = max(0, i - before), min(height, i - before + size)
         for j in range(x.shape[2] // channels):
@@ -93,7 +96,9 @@ def _pool(x: np.ndarray, channels: int, a1: float, a2: float, a3: float, y: np.n
             overall = fill(0)
             for i in range(0, height, 2):
                 for j in range(0, width, 2):
-                    below, left, right = min(i + 1, height - 1), j * channels, min(j + 1, width - 1) * channels
+                    below = min(i + 1, height - 1)
+                    left = j * channels
+                    right = min(j + 1, width - 1) * channels
                     p, q = load(x, (row, i, left + lane)), load(x, (row, i, right + lane))
                     r, s = load(x, (row, below, left + lane)), load(x, (row, below, right + lane))
                     upper, lower = if_greater(p, q, p, q), if_greater(r, s, r, s)

@@ -92,7 +92,8 @@ def _fit_number(feature: Feature, cells: np.ndarray, recipe: Recipe) -> tuple[Fe
     total = square = 0.0
     for start in range(0, len(known), 2**15):  # Missing cells count as `fill`, so add nothing to either sum.
         block = feature.compress(known[start : start + 2**15]).astype(np.float64) - fill
-        total, square = total + float(block.sum()), square + float(np.einsum("i,i", block, block))
+        total += float(block.sum())
+        square += float(np.einsum("i,i", block, block))
     mean = total / len(cells)
     deviation = max(square / len(cells) - mean**2, 0.0) ** 0.5
     return replace(feature, fill=fill, center=fill + mean, scale=deviation or 1.0), low, high

@@ -61,7 +61,8 @@ class ActorCritic:
         policy = np.empty((len(x), outputs - 1), np.float32)
         errors = np.empty((rules.batch_size, outputs), np.float32)
         for start in range(0, len(x), rules.batch_size):
-            batch, copy = order[start : start + rules.batch_size], self.copies[self.adam.steps % rules.actors]
+            batch = order[start : start + rules.batch_size]
+            copy = self.copies[self.adam.steps % rules.actors]
             network.parameters[:] = copy
             heads = network.forward(x.take(batch, 0), rng)
             total += act(heads, batch, y, draws, rules.entropy_weight, rules.supervised, policy, errors)
@@ -96,17 +97,26 @@ def act(
     advantage is a constant. `batch` (rows) points into `labels`, the uniform `draws` and `policy` (all, classes).
     Writes the rows' `policy`, and the mean loss's `gradient` by `heads`.
     """
-    rows, classes, loss = len(heads), policy.shape[1], 0.0
-    one, share = np.float32(1), np.float32(1 / len(heads))
+    rows = len(heads)
+    classes = policy.shape[1]
+    loss = 0.0
+    one = np.float32(1)
+    share = np.float32(1 / len(heads))
     for row in range(rows):
-        logits, at = heads[row], batch[row]
-        p, top, total = policy[at], logits[0], np.float32(0)
+        logits = heads[row]
+        at = batch[row]
+        p = policy[at]
+        top = logits[0]
+        total = np.float32(0)
         for i in range(classes):
             top = max(top, logits[i])
         for i in range(classes):
             p[i] = math.exp(max(logits[i] - top, np.float32(-40)))
             total += p[i]
-        log_total, entropy, below, action = top + math.log(total), np.float32(0), np.float32(0), 0
+        log_total = top + math.log(total)
+        entropy = np.float32(0)
+        below = np.float32(0)
+        action = 0
         for i in range(classes):
             p[i] /= total
             entropy -= p[i] * (logits[i] - log_total)

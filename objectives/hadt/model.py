@@ -141,7 +141,9 @@ def _layers(
 def _narrow_layers(x: np.ndarray, units: np.ndarray, y: np.ndarray) -> None:
     """`_layers` in registers, for two inputs and one output. A unit has two weights, its bias and its weight out."""
     for start in range(0, x.shape[1], LANES):
-        p, q, total = load(x, (0, start)), load(x, (1, start)), fill(0)
+        p = load(x, (0, start))
+        q = load(x, (1, start))
+        total = fill(0)
         for i in range(len(units)):
             value = p * fill(units[i, 0]) + q * fill(units[i, 1]) + fill(units[i, 2])
             total = total + if_greater(fill(0), value, fill(0), value) * fill(units[i, 3])

@@ -67,7 +67,8 @@ class A3cTrainer(ModelTrainer):
         self.metrics |= objective.measure(outputs[""], self.fitted().size)
         for prefix, output in outputs.items():
             predictions = objective.validation_predictions(output)
-            score, loss = predictions.value(objective.metric), predictions.value("loss")
+            score = predictions.value(objective.metric)
+            loss = predictions.value("loss")
             self.metrics |= {prefix + objective.metric: score, prefix + "loss": loss}
             results += [loss, score if objective.direction == "minimize" else -score]
         # The loss alone would not do: it rises as a policy grows decisive, while the score still improves.

@@ -60,7 +60,8 @@ def _update(
     epsilon: float,
 ) -> None:
     """All four arrays have the same length."""
-    zero, tiny = np.float32(0), np.float32(_NEGLIGIBLE)
+    zero = np.float32(0)
+    tiny = np.float32(_NEGLIGIBLE)
     for i in range(len(parameters)):
         g = zero if abs(gradient[i]) < tiny else gradient[i]
         m = np.float32(BETAS[0]) * mean[i] + np.float32(1 - BETAS[0]) * g

@@ -24,7 +24,8 @@ class ConvLayer:
         self.y = staggered(*shape)
         self.dy = staggered(*shape)
         self._winners = aligned(*shape, dtype=np.int16)
-        channels, filters = blocks(before.channels) * LANES, blocks(spec.width) * LANES
+        channels = blocks(before.channels) * LANES
+        filters = blocks(spec.width) * LANES
         self.weight_shape = (channels // LANES, filters * spec.kernel, LANES)
         self._winograd = Winograd(after.positions * spec.pool, spec.kernel, channels, filters)
         self._backward = (

@@ -55,20 +55,24 @@ def _list(
 
     winners, dy (rows, blocks, windows, 16) -> counts (filters), values and starts (filters, rows * windows).
     """
-    rows, windows = len(dy), dy.shape[2]
+    rows = len(dy)
+    windows = dy.shape[2]
     for block in range(dy.shape[1]):
         for row in range(rows):
             for window in range(windows):
                 # Neighbours in a list come from different rows, so that none waits for another's store.
-                at, entry = (row, block, window), (window * rows + row,)
+                at = (row, block, window)
+                entry = (window * rows + row,)
                 store(all_values, entry, load(dy, at))
                 store(all_starts, entry, load(winners, at) + fill(row * length + window * size))
         for lane in range(LANES):
-            own, count = block * LANES + lane, np.uint64(0)
+            own = block * LANES + lane
+            count = np.uint64(0)
             for i in range(np.uint64(rows * windows)):
                 # Always writing, and keeping the entry only if it counts, avoids an unpredictable branch.
                 value = all_values[i, lane]
-                values[own, count], starts[own, count] = value, all_starts[i, lane]
+                values[own, count] = value
+                starts[own, count] = all_starts[i, lane]
                 count += np.uint64(value != 0)
             counts[own] = count
 
@@ -86,7 +90,8 @@ def _backward(
     dx: np.ndarray,
 ) -> None:
     """Lists -> `dweight` and dx (rows, blocks, positions, 16). Scratch: pairs (rows * positions, 2, 16)."""
-    length, width = x.shape[2], weight.shape[1] // len(counts)
+    length = x.shape[2]
+    width = weight.shape[1] // len(counts)
     for block in range(x.shape[1]):
         for row in range(len(x)):
             for position in range(length):

@@ -84,8 +84,10 @@ def _forward(
     Scratch, for one block of filters: square (16 channels, taps, 16), spread_weight (products, channels, 16),
     sums (products, rows * tiles, 16) and z (positions, 16).
     """
-    tile, width = len(collect), taps.shape[1]
-    tiles, size = spread_x.shape[1] // len(y), len(z) // y.shape[2]
+    tile = len(collect)
+    width = taps.shape[1]
+    tiles = spread_x.shape[1] // len(y)
+    size = len(z) // y.shape[2]
     for block in range(y.shape[1]):
         for channels in range(len(weight)):
             for tap in range(width):
@@ -103,7 +105,9 @@ def _forward(
 @kernel(array(4, types.int16), array(4), array(2), array(2), array(3))
 def _spread_gradient(winners: np.ndarray, dy: np.ndarray, collect: np.ndarray, dz: np.ndarray, out: np.ndarray) -> None:
     """Unpools dy (rows, blocks, windows, 16) and transforms it into out (products, rows * tiles, filters)."""
-    tile, tiles, size = len(collect), out.shape[1] // len(dy), len(dz) // dy.shape[2]
+    tile = len(collect)
+    tiles = out.shape[1] // len(dy)
+    size = len(dz) // dy.shape[2]
     for row in range(len(dy)):
         for block in range(dy.shape[1]):
             unpool(winners[row, block], dy[row, block], size, dz)
@@ -130,8 +134,11 @@ def _backward(
     Scratch, for one block of channels: spread_weight (products, filters, 16), which its own gradient then
     replaces, and spread_x and spread_dx (products, rows * tiles, 16).
     """
-    width, span, count = taps.shape[1], spread.shape[1], spread_dz.shape[1]
-    tile, tiles = span - width + 1, count // len(x)
+    width = taps.shape[1]
+    span = spread.shape[1]
+    count = spread_dz.shape[1]
+    tile = span - width + 1
+    tiles = count // len(x)
     for block in range(x.shape[1]):
         for i in range(count):
             start = i % tiles * tile

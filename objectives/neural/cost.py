@@ -44,7 +44,8 @@ def work(architecture: Architecture, batch_size: int, rows: int, validation_rows
     forward = rows + validation_rows
     amounts = dict.fromkeys(SECONDS, 0.0) | {"epoch": 1, "validation row": validation_rows}
     for index, (spec, before, after) in enumerate(architecture.layers()):
-        channels, width = blocks(before.channels) * LANES, blocks(spec.width) * LANES
+        channels = blocks(before.channels) * LANES
+        width = blocks(spec.width) * LANES
         amounts["layer call"] += batches
         if not isinstance(spec, Conv):
             weights = channels * before.positions * width

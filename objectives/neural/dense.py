@@ -51,7 +51,8 @@ class DenseLayer:
     def backward(self, rows: int, weight: np.ndarray, dweight: np.ndarray, dbias: np.ndarray) -> None:
         dy = self.dy[:rows]
         _gate(self.y, self.spec.relu, self._scale, dy, dbias)
-        x, flat_dy = self._x[:rows, self._inputs], dy.reshape(rows, -1)[:, : self.spec.width]
+        x = self._x[:rows, self._inputs]
+        flat_dy = dy.reshape(rows, -1)[:, : self.spec.width]
         _backward(x, weight, dy, flat_dy, self._transposed, dweight[:, self._inputs], self._dx[:rows])
 
 

@@ -13,9 +13,12 @@ def pool(z: np.ndarray, size: int, bias: np.ndarray, y: np.ndarray, winners: np.
     """
     zero = fill(0)
     for window in range(len(y)):
-        best, winner, place = load(z, (window * size,)), zero, zero
+        best = load(z, (window * size,))
+        winner = zero
+        place = zero
         for offset in range(1, size):
-            value, place = load(z, (window * size + offset,)), place + fill(1)
+            value = load(z, (window * size + offset,))
+            place = place + fill(1)
             winner = if_greater(value, best, place, winner)
             best = if_greater(value, best, value, best)
         best = best + load(bias, (0,))
@@ -38,7 +41,9 @@ def gate(winners: np.ndarray, dy: np.ndarray, dbias: np.ndarray, add: bool) -> N
 def unpool(winners: np.ndarray, dy: np.ndarray, size: int, dz: np.ndarray) -> None:
     """Gives dy (windows, 16) to the winners in dz (windows * size, 16), and zero to the others."""
     for window in range(len(dy)):
-        winner, gradient, place = load(winners, (window,)), load(dy, (window,)), fill(0)
+        winner = load(winners, (window,))
+        gradient = load(dy, (window,))
+        place = fill(0)
         for offset in range(size):
             store(dz, (window * size + offset,), if_equal(winner, place, gradient, fill(0)))
             place = place + fill(1)

@@ -175,7 +175,8 @@ def _unrolled(builder: Any, count: Any, most: int) -> Iterator[list[Any]]:
     """A loop over `range(count)` in groups of up to `most`. The body is emitted once for each group size."""
     done = cgutils.alloca_once(builder, _INDEX)
     builder.store(_INDEX(0), done)
-    head, end = builder.append_basic_block(), builder.append_basic_block()
+    head = builder.append_basic_block()
+    end = builder.append_basic_block()
     builder.branch(head)
     builder.position_at_end(head)
     first = builder.load(done)

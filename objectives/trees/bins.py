@@ -28,11 +28,14 @@ def bin_edges(sample: np.ndarray) -> np.ndarray:
 @compiled()
 def to_bins(x: np.ndarray, edges: np.ndarray, bins: np.ndarray, start: int) -> None:
     """Writes the bins of x (rows, features) to bins[:, start : start + rows]."""
-    values, below = np.empty(len(x), np.float32), np.empty(len(x), np.uint32)
+    values = np.empty(len(x), np.float32)
+    below = np.empty(len(x), np.uint32)
     for feature in range(len(edges)):
-        own, out = edges[feature], bins[feature, start:]
+        own = edges[feature]
+        out = bins[feature, start:]
         for row in range(len(x)):
-            values[row], below[row] = x[row, feature], 0
+            values[row] = x[row, feature]
+            below[row] = 0
         # A binary search for all the rows in step, so that no comparison waits for the one before it.
         for step in (128, 64, 32, 16, 8, 4, 2, 1):
             probes = own[step - 1 :]

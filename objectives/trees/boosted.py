@@ -76,7 +76,8 @@ class BoostedModel(Model):
         ) -> "pl.DataFrame":
             rivals = np.where(np.arange(len(classes)) == codes[:, None], -1, class_probabilities).argmax(axis=1)
             signs = [(codes == code).astype(float) - (rivals == code) for code in range(len(classes))]
-            totals, outputs = np.zeros(x.shape), np.zeros(len(x), np.intp)
+            totals = np.zeros(x.shape)
+            outputs = np.zeros(len(x), np.intp)
             for tree, values, target in zip(self.trees, expected, self.targets, strict=True):
                 credit_splits(x, tree.feature, tree.threshold, tree.left, values, outputs, signs[target], totals)
             return contribution_table(encoder, subjects[codes, rivals].tolist(), base[codes] - base[rivals], totals)

@@ -51,24 +51,32 @@ def add_leaves(
     step hangs on a branch, and those at a leaf are let go every four levels. Unsigned indices spare Numba's
     test for negative ones.
     """
-    walking, nodes, leaves = walkers[0], walkers[1], walkers[2]
+    walking = walkers[0]
+    nodes = walkers[1]
+    leaves = walkers[2]
     for start in range(0, total.shape[1], len(nodes)):
-        cells, rows = x[start * np.intp(width) :], min(len(nodes), total.shape[1] - start)
+        cells = x[start * np.intp(width) :]
+        rows = min(len(nodes), total.shape[1] - start)
         for root in roots:
             for i in range(rows):
-                walking[i], nodes[i] = i, root
+                walking[i] = i
+                nodes[i] = root
             count = np.uint64(rows)
             while count:
                 for _ in range(2):
                     for i in range(count):
-                        first, node = walking[i] * width, np.uint64(nodes[i])
+                        first = walking[i] * width
+                        node = np.uint64(nodes[i])
                         for _ in range(2):
                             node = left[node] + np.uint64(cells[first + feature[node]] > threshold[node])
                         nodes[i] = node
                 kept = np.uint64(0)
                 for i in range(count):
-                    row, node = walking[i], nodes[i]
-                    leaves[row], walking[kept], nodes[kept] = node, row, node
+                    row = walking[i]
+                    node = nodes[i]
+                    leaves[row] = node
+                    walking[kept] = row
+                    nodes[kept] = node
                     kept += np.uint64(left[node] != node)
                 count = kept
             for column in range(len(total)):
@@ -93,7 +101,8 @@ def credit_splits(
     Each row follows its own one of the `outputs`, times its own one of the `signs`.
     """
     for row in range(len(x)):
-        node, output = 0, outputs[row]
+        node = 0
+        output = outputs[row]
         while signs[row] and left[node] != LEAF:
             child = left[node] + (x[row, feature[node]] > threshold[node])
             totals[row, feature[node]] += signs[row] * (expected[child, output] - expected[node, output])

@@ -59,19 +59,28 @@ def _best_split(
     `labels` and `copies` go with `rows`; `weights` and the weighted `totals` go with the classes.
     Of equally good cuts, the one across the most empty bins wins.
     """
-    classes, total = len(totals), totals.sum()
-    histogram, left = np.zeros((classes, BINS), np.int32), np.zeros(classes)
-    sizes, varies = np.zeros(BINS), np.zeros(len(features), np.bool_)
-    best, best_feature, best_low, best_high = 0.0, LEAF, 0, 0
+    classes = len(totals)
+    total = totals.sum()
+    histogram = np.zeros((classes, BINS), np.int32)
+    left = np.zeros(classes)
+    sizes = np.zeros(BINS)
+    varies = np.zeros(len(features), np.bool_)
+    best = 0.0
+    best_feature = LEAF
+    best_low = 0
+    best_high = 0
     for index, feature in enumerate(features):
         column = bins[feature]
-        histogram[:], left[:], sizes[:] = 0, 0, 0
+        histogram[:] = 0
+        left[:] = 0
+        sizes[:] = 0
         for i in range(len(rows)):
             histogram[labels[i], column[rows[i]]] += copies[i]
         for label in range(classes):
             for high in range(BINS):
                 sizes[high] += histogram[label, high] * weights[label]
-        size, low = 0.0, 0
+        size = 0.0
+        low = 0
         for high in range(BINS):
             if not sizes[high]:
                 continue
@@ -84,8 +93,12 @@ def _best_split(
                 varies[index] = True
                 purity = left_squares / size + right_squares / (total - size)  # rows less their Gini impurity
                 if purity > best or (purity == best and high - low > best_high - best_low):
-                    best, best_feature, best_low, best_high = purity, feature, low, high
-            size, low = size + sizes[high], high
+                    best = purity
+                    best_feature = feature
+                    best_low = low
+                    best_high = high
+            size += sizes[high]
+            low = high
     return best_feature, best_low, best_high, features[varies]
 
 

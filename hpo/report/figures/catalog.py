@@ -9,7 +9,7 @@ from typing import Any
 from hpo.report.figures import classifier, strategies, trials
 from hpo.report.figures.figure import Figure, strategy_styles
 from hpo.report.importance import importance
-from hpo.report.trials import Column, TrialTable
+from hpo.report.trials import TrialColumn, TrialTable
 from hpo.results.analysis import Analysis
 from hpo.results.task import Task
 from searchspaces.parameters import Simplex
@@ -40,7 +40,7 @@ class TaskFigures:
         return importance(self.table)
 
     @cached_property
-    def parameters(self) -> list[Column]:
+    def parameters(self) -> list[TrialColumn]:
         """The columns of the parameters that vary, the most important first."""
         return sorted(self.table.varied, key=lambda column: -self.shares.get(column.key, 0))
 
@@ -67,7 +67,7 @@ class TaskFigures:
 
     def _search(self) -> list[Figure]:
         table = self.table
-        goals = [Column("value", table.score), *map(table.metric, self.task.settings.other_goals)]
+        goals = [TrialColumn("value", table.score), *map(table.metric, self.task.settings.other_goals)]
         pairs = list(combinations(goals, 2))[:MOST_GOAL_PAIRS]
         figures = [trials.pareto(table, first, second, self.styles) for first, second in pairs]
         return [*figures, strategies.best_so_far(self.task, self.styles)] if self.winner else figures

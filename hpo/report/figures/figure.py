@@ -123,7 +123,8 @@ def strategy_styles(names: Sequence[str]) -> list[Spec]:
     for index, name in enumerate(names):
         colour = _COLOURS[index % len(_COLOURS)]
         fill = "none" if index // len(_SHAPES) % 2 else colour
-        shape, dash = _SHAPES[index % len(_SHAPES)], _DASHES[index % len(_DASHES)]
+        shape = _SHAPES[index % len(_SHAPES)]
+        dash = _DASHES[index % len(_DASHES)]
         styles.append({"name": name, "stroke": colour, "fill": fill, "shape": shape, "dash": dash})
     return styles
 

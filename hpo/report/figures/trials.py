@@ -11,7 +11,7 @@ import numpy as np
 
 from hpo.report.figures.axes import Range, labels_param, named_axis, numeric_axis, padded_range, quantity, range_of
 from hpo.report.figures.figure import BLUE, GREY, INK, ORANGE, Figure, Spec, by_strategy
-from hpo.report.trials import Column, TrialTable
+from hpo.report.trials import TrialColumn, TrialTable
 from hpo.results.tables import format_value
 
 TRIALS = {"name": "trials"}
@@ -46,7 +46,8 @@ def _limits_note(table: TrialTable) -> str:
 
 
 def _standing(table: TrialTable) -> Spec:
-    tenth, half = math.ceil(table.scored / 10), math.ceil(table.scored / 2)
+    tenth = math.ceil(table.scored / 10)
+    half = math.ceil(table.scored / 2)
     place = (
         f"datum.row >= {table.eligible} ? 3 : datum.row < 1 ? 0 : datum.row < {tenth} ? 1 : datum.row < {half} ? 2 : 3"
     )
@@ -119,7 +120,7 @@ def history(table: TrialTable, styles: list[Spec]) -> Figure:
     return _score_figure(table, replace(figure, strategies=styles))
 
 
-def against_parameter(table: TrialTable, column: Column) -> Figure:
+def against_parameter(table: TrialTable, column: TrialColumn) -> Figure:
     spec: Spec = {"layer": _points(table, {}, filled=True, color=BLUE, opacity=0.65)}
     if column.labels:
         angle = -35 if sum(min(len(label), 16) + 2 for label in column.labels) > 36 else 0
@@ -146,7 +147,7 @@ def against_parameter(table: TrialTable, column: Column) -> Figure:
     return _score_figure(table, figure)
 
 
-def pareto(table: TrialTable, first: Column, second: Column, styles: list[Spec]) -> Figure:
+def pareto(table: TrialTable, first: TrialColumn, second: TrialColumn, styles: list[Spec]) -> Figure:
     """`first` is on the y axis."""
     directions = {table.score: table.task.settings.direction} | table.task.settings.other_goals
     on_front = table.values["front"] > 0
@@ -220,10 +221,10 @@ def learning_curves(table: TrialTable) -> Figure:
     )
 
 
-def parallel_coordinates(table: TrialTable, parameters: Sequence[Column]) -> Figure:
+def parallel_coordinates(table: TrialTable, parameters: Sequence[TrialColumn]) -> Figure:
     """The axes are rows, so that long names and narrow windows fit."""
     ends = _score_range(table)
-    columns = [Column("value", table.score, ends.shown[0], ends.shown[1], log=ends.log), *parameters]
+    columns = [TrialColumn("value", table.score, ends.shown[0], ends.shown[1], log=ends.log), *parameters]
     unused = -0.12
     ticks: list[Spec] = []
     for place, column in enumerate(columns):
@@ -268,14 +269,14 @@ def parallel_coordinates(table: TrialTable, parameters: Sequence[Column]) -> Fig
     )
 
 
-def _position(column: Column) -> str:
-    """`Column.unit` as an expression."""
+def _position(column: TrialColumn) -> str:
+    """`TrialColumn.unit` as an expression."""
     stretch = "log" if column.log else ""
     low, high, value = (f"{stretch}({term})" for term in (column.low, column.high, f"datum.{column.key}"))
     return f"clamp(({value} - {low}) / ({high} - {low}), 0, 1)"
 
 
-def _ticks(column: Column) -> list[tuple[float, str]]:
+def _ticks(column: TrialColumn) -> list[tuple[float, str]]:
     if column.labels:
         values = np.unique(np.linspace(0, len(column.labels) - 1, 5).round())
         texts = [column.labels[int(value)] for value in values]

@@ -33,10 +33,12 @@ class Forecasts:
             default = geometry.features(self._tried[-1], 1.0)[0]
             self._sources.append(partial(_squared_distance, default, np.append(placed.shared[geometry.groups], False)))
         self.count = len(self._sources)
-        self._mean, self._deviation = np.zeros(self.count), np.ones(self.count)
+        self._mean = np.zeros(self.count)
+        self._deviation = np.ones(self.count)
         if self.count:
             sample = self(geometry.features(geometry.uniform(SAMPLES), 1.0))
-            self._mean, self._deviation = sample.mean(axis=0), np.maximum(sample.std(axis=0), 1e-3)
+            self._mean = sample.mean(axis=0)
+            self._deviation = np.maximum(sample.std(axis=0), 1e-3)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """The forecasts (n, sources) for features that end in the training length."""
@@ -49,7 +51,8 @@ class Forecasts:
             return []
         points = self._geometry.snap(np.vstack(self._tried))
         forecasts = self(self._geometry.features(points, 1.0))
-        chosen, best = [], np.full(self.count, np.inf)
+        chosen = []
+        best = np.full(self.count, np.inf)
         for _ in range(PORTFOLIO):
             index = np.minimum(forecasts, best).mean(axis=1).argmin()
             if not (forecasts[index] < best).any():

@@ -19,7 +19,8 @@ _ROOT_2PI = math.sqrt(2 * math.pi)
 
 def ranks(outcomes: np.ndarray, goals: int) -> np.ndarray:
     """A number for each outcome, lower being better: by the excess over the limits, and then by the goals."""
-    losses, excesses = outcomes[:, :goals], outcomes[:, goals:].clip(min=0)
+    losses = outcomes[:, :goals]
+    excesses = outcomes[:, goals:].clip(min=0)
     excess = sum((np.unique(column, return_inverse=True)[1] for column in excesses.T), np.zeros(len(outcomes)))
     if goals == 1:
         return np.lexsort([losses[:, 0], excess]).argsort()

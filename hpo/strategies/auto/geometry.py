@@ -61,7 +61,8 @@ class Geometry:
 
     def _centre_inactive(self, points: np.ndarray) -> None:
         """Put each inactive parameter in the middle, as `Space.encode` does, but for all points at once."""
-        slices, active = self._space.slices, dict[str, np.ndarray]()
+        slices = self._space.slices
+        active = dict[str, np.ndarray]()
         for name, parents in self._conditions.items():
             active[name] = np.ones(len(points), bool)
             for parent, allowed in parents.items():
@@ -90,7 +91,8 @@ class Geometry:
 
     def around(self, points: np.ndarray, count: int, step: float) -> np.ndarray:
         """Neighbours that differ from one of `points` on a few axes, by steps of many sizes."""
-        rng, shape = self._rng, (count, self.dimensions)
+        rng = self._rng
+        shape = (count, self.dimensions)
         origins = points[rng.integers(len(points), size=count)]
         moves = rng.random(shape) < rng.uniform(0.1, 0.6, (count, 1))
         moves[np.arange(count), rng.integers(self.dimensions, size=count)] = True
