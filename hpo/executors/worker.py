@@ -51,15 +51,19 @@ def serve(jobs: BinaryIO, answers: BinaryIO) -> None:
     for name, level in log_levels.items():
         logging.getLogger(name).setLevel(level)
     spare_name = f".{uuid.uuid4().hex}"
+    log = contextlib.ExitStack()
+    has_live_trial = False
     while True:
         job = pickle.load(jobs)
-        with contextlib.ExitStack() as stack:
-            if job.logs:
-                folder = stack.enter_context(_kept_if_used(job.folder(), job.run_folder.with_name(spare_name)))
-                stack.enter_context(_printing_to(folder / LOG))
-            outcome = host.run(job)
-            sys.stdout.flush()
-            sys.stderr.flush()
+        if job.logs and not has_live_trial:
+            folder = log.enter_context(_kept_if_used(job.folder(), job.run_folder.with_name(spare_name)))
+            log.enter_context(_printing_to(folder / LOG))
+        outcome = host.run(job)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        has_live_trial = outcome.alive
+        if not has_live_trial:  # a trial that waits may still print, from a thread or a child process
+            log.close()
         send(outcome)
         del outcome
 

@@ -8,10 +8,9 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,6 +23,8 @@ from searchspaces.space import Config, to_json_values
 
 GRACE_SECONDS = 5
 """How long a stopped program has between SIGTERM and SIGKILL."""
+ERROR_LINES = 30
+"""How much of its standard error a failed program's trial keeps."""
 
 _TRIAL_PLACEHOLDERS = ("trial.number", "trial.seed", "trial.folder")
 _PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::([^{}]*))?\}")
@@ -85,14 +86,14 @@ class Command:
             )
         except OSError as error:
             raise UsageError(f"Cannot run {arguments[0]}: {error.strerror}.") from None
-        last_errors: deque[str] = deque(maxlen=30)
-        listener = threading.Thread(target=last_errors.extend, args=(_echoed(process.stderr),), daemon=True)
-        listener.start()
+        last_errors: deque[str] = deque(maxlen=ERROR_LINES + 1)  # the reader adds an empty one
+        lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        readers = [_start_reader(process.stdout, lines.put), _start_reader(process.stderr, last_errors.append)]
         trial.on_pause = partial(_suspend, process)
         steps = 0
         printed_names: set[str] = set()
         try:
-            for line in _output_of(process):
+            for line in _output_of(process, lines):
                 metrics = _metrics_in(line)
                 printed_names.update(metrics)
                 if metrics.get(metric) is not None:
@@ -102,9 +103,10 @@ class Command:
         finally:
             trial.on_pause = None
             _terminate(process)
-            listener.join(0.2)
+            for reader in readers:
+                reader.join(0.2)
         if status:
-            cause = f"\n{''.join(last_errors).rstrip()}" if last_errors else ""
+            cause = f"\n{''.join(last_errors).rstrip()}" if any(last_errors) else ""
             raise RuntimeError(f"{self.name} exited with status {status}.{cause}")
         if not steps:
             hint = f" It printed: {', '.join(sorted(printed_names))}." if printed_names else ""
@@ -139,22 +141,23 @@ class Command:
         return filled
 
 
-def _echoed(stream: IO[str]) -> Iterator[str]:
-    with stream:
-        for line in stream:
-            sys.stdout.write(line)
-            yield line
-
-
-def _output_of(process: psutil.Popen) -> Iterator[str]:
-    """Yield the program's lines until it exits, even if it leaves a child behind that keeps its output open."""
-    lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+def _start_reader(stream: IO[str], receive: Callable[[str], None]) -> threading.Thread:
+    """Start a thread that prints each line of `stream` and passes it on. An empty text follows the last line."""
 
     def read() -> None:
-        for line in chain(_echoed(process.stdout), [""]):
-            lines.put(line)
+        with stream:
+            for line in stream:
+                sys.stdout.write(line)
+                receive(line)
+        receive("")
 
-    threading.Thread(target=read, daemon=True).start()
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    return reader
+
+
+def _output_of(process: psutil.Popen, lines: queue.SimpleQueue[str]) -> Iterator[str]:
+    """Yield the program's lines until it exits, even if it leaves a child behind that keeps its output open."""
     while True:
         exited = process.poll() is not None
         try:

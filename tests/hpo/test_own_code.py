@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+import threading
 import time
 import weakref
 from collections import Counter
@@ -303,6 +304,29 @@ def test_only_the_trials_that_print_have_a_folder_and_each_has_its_own_log(tmp_p
     logs = {trial.number: (trial.folder / "log.txt").read_text() for trial in run.trials if trial.folder}
     assert logs == {1: "1\n", 4: "4\n", 7: "7\n"}
     assert len(list((tmp_path / "trials").rglob("*"))) == 1 + 3 + 3
+
+
+def test_what_a_trial_prints_while_it_waits_goes_to_its_own_log(tmp_path, capfd):
+    def train(config, trial):
+        def chatter():
+            while not stopped.wait(0.001):
+                print(trial.number)
+
+        stopped = threading.Event()
+        thread = threading.Thread(target=chatter)
+        thread.start()
+        try:
+            for _ in range(3):
+                time.sleep(0.02)
+                trial.report(bowl(config))
+        finally:
+            stopped.set()
+            thread.join()
+
+    keywords = dict(strategy="halving", max_steps=3, steps=8, callback=lambda run, trial: time.sleep(0.02))
+    run = hpo.optimize(train, space, workers=2, parallel=1, out=tmp_path, **keywords)
+    assert capfd.readouterr().err == ""
+    assert all(set((trial.folder / "log.txt").read_text().split()) == {str(trial.number)} for trial in run.trials)
 
 
 def test_the_order_of_arrival_resumes_from_its_record(tmp_path):
