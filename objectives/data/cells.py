@@ -69,6 +69,11 @@ class Cells:
         self._word_batches: list[tuple[int, np.ndarray]] = []  # First row; codes, -1 at numbers.
         self._word_count = 0
 
+    def reserve(self, rows: int) -> None:
+        """Make room for this many more rows."""
+        if self._count + rows > len(self._buffer):
+            self._reallocate(max(self._count + rows, 2 * len(self._buffer)), self._buffer.dtype)
+
     def add(self, cells: pl.Series, decimal: str) -> None:
         if cells.dtype == pl.Duration:
             cells = cells.alias("cells").dt.total_seconds(fractional=True)
@@ -90,9 +95,8 @@ class Cells:
     def _append(self, values: np.ndarray) -> None:
         if len(values) and not -_LARGEST <= values.min() <= values.max() <= _LARGEST:
             values = np.where(np.abs(values) <= _LARGEST, values, np.nan)
+        self.reserve(len(values))
         end = self._count + len(values)
-        if end > len(self._buffer):
-            self._reallocate(max(end, 2 * len(self._buffer)), self._buffer.dtype)
         stored = np.add(values, 0, out=self._buffer[self._count : end])  # Adding turns -0.0 into 0.0.
         if stored.dtype == np.float32 and not np.isnan(values[stored != values]).all():
             self._reallocate(len(self._buffer), np.dtype(np.float64))

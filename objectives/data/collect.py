@@ -71,6 +71,8 @@ class Rows:
             label = self._label_column(table)
             found = find_columns(table, [*self.cells, *filter(None, [self.time])])
             table_names = Names(table.columns)
+            for cells in self.cells.values():
+                cells.reserve(round(1.2 * table.expected_rows))
             for batch in table.batches([label, *filter(None, map(table_names.find, self.ids))], False):
                 batch = self._without_totals(batch, label)
                 labelled = self._add_labels(batch[label])

@@ -57,6 +57,8 @@ class SourceTable:
     skipped: Counter[str] = field(default_factory=Counter)
     """Rows that hold no data, by kind; complete once the batches have been read."""
     notes: list[str] = field(default_factory=list)
+    expected_rows: int = 0
+    """An estimate, or 0 if there is none."""
 
 
 def open_tables(
@@ -148,7 +150,7 @@ def _open_typed(name: str, table: pl.LazyFrame, known: Sequence[Layout], target:
         except _DAMAGED as error:
             raise _damaged(name, error) from error
 
-    return SourceTable(name, columns, batches, target=target and columns[-1])
+    return SourceTable(name, columns, batches, target=target and columns[-1], expected_rows=height)
 
 
 def _open_text(
@@ -163,8 +165,8 @@ def _open_text(
         )
     dialect = sniff(name, first.decode(errors="replace"), expected)
     columns = _column_names(dialect.header, dialect.rows, known)
-    # The estimate of the rows is halved, so that short first rows cannot get a file refused.
-    limits.check_shape(name, size * first.count(b"\n", 0, 2**20) // 2**21, len(columns))
+    rows = size * first.count(b"\n", 0, 2**20) // 2**20
+    limits.check_shape(name, rows // 2, len(columns))  # halved, so that short first rows cannot get a file refused
     body = b"".join(first.split(b"\n", dialect.skip)[dialect.skip :])
     skipped = Counter({"title or comment": dialect.titles})
 
@@ -183,7 +185,9 @@ def _open_text(
             yield data_rows(batch, dialect, skipped, keep_empty)
 
     usual_target = columns[-1] if dialect.label_is_last else None
-    return SourceTable(name, columns, batches, dialect.decimal, usual_target=usual_target, skipped=skipped)
+    return SourceTable(
+        name, columns, batches, dialect.decimal, usual_target=usual_target, skipped=skipped, expected_rows=rows
+    )
 
 
 def _all_numbers(cells: list[str], decimal: str) -> bool:
