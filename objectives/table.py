@@ -235,14 +235,13 @@ class TableObjective(DataOptions):
     def _untuned_report(self, name: str) -> dict[str, Any]:
         splits = self.splits
         threshold = None
-        classes = len(splits.classes)
         if self.cap:
             folds = splits.folds or [splits]
-            found = [untuned_probabilities(name, fold.train, fold.validation.x, classes) for fold in folds]
+            found = [untuned_probabilities(name, fold)[0] for fold in folds]
             truth = np.concatenate([fold.validation.y for fold in folds])
             threshold = self.validation_predictions(np.concatenate(found), truth).threshold
-        train = (splits.whole or splits).train
-        return self._report(untuned_probabilities(name, train, splits.test.x, classes), threshold)
+        _, test = untuned_probabilities(name, splits.whole or splits)
+        return self._report(test, threshold)
 
     def _report(self, probabilities: np.ndarray, threshold: float | None) -> dict[str, Any]:
         classes = self.splits.classes + self.splits.unseen_classes

@@ -1,6 +1,7 @@
 """The models that need no search, which a report sets beside the winner."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import xxhash
 from threadpoolctl import threadpool_limits
 
 from objectives.data import cache
-from objectives.data.prepare import Split
+from objectives.data.prepare import Split, Splits
 from objectives.data.split import stratified_sample
 
 MOST_ROWS = 100_000
@@ -32,22 +33,30 @@ def boosting_round_seconds(rows: int, width: int, classes: int, max_leaves: floa
     return trees * (width + 20) * (1e-6 * leaves + 1.2e-9 * rows * math.log2(1 + leaves))
 
 
-def untuned_probabilities(name: str, train: Split, x: np.ndarray, classes: int) -> np.ndarray:
-    """What one of `untuned_names`, trained on `train`, gives for the rows `x`. Studies share it through the cache."""
+def untuned_probabilities(name: str, splits: Splits) -> tuple[np.ndarray, np.ndarray]:
+    """What one of `untuned_names` gives for the validation and the test rows. Studies share it through the cache."""
     import sklearn
 
-    if name == "majority class" or np.ptp(train.y) == 0:
-        return np.broadcast_to(np.bincount(train.y, minlength=classes) / len(train.y), (len(x), classes))
+    train = splits.train
+    held_out = splits.validation.x, splits.test.x
+    classes = len(splits.classes)
 
-    def predict() -> np.ndarray:
+    def write(folder: Path) -> None:
         rows = stratified_sample(train.y, MOST_ROWS, np.random.default_rng(0))
         with threadpool_limits(1):
-            return class_probabilities(estimator.fit(train.x[rows], train.y[rows]), x, classes)
+            estimator.fit(train.x[rows], train.y[rows])
+            np.save(folder / "untuned.npy", np.vstack([class_probabilities(estimator, x, classes) for x in held_out]))
 
-    estimator = _estimator(name)
-    arrays = [xxhash.xxh3_128_hexdigest(np.ascontiguousarray(array).data) for array in (train.x, train.y, x)]
-    key = cache.text_hash(estimator, sklearn.__version__, MOST_ROWS, classes, arrays)
-    return np.load(cache.cached_folder(key, lambda folder: np.save(folder / "untuned.npy", predict())) / "untuned.npy")
+    if name == "majority class" or np.ptp(train.y) == 0:
+        shares = np.bincount(train.y, minlength=classes) / len(train.y)
+        probabilities = np.broadcast_to(shares, (sum(map(len, held_out)), classes))
+    else:
+        estimator = _estimator(name)
+        arrays = [xxhash.xxh3_128_hexdigest(np.ascontiguousarray(each).data) for each in (train.x, train.y, *held_out)]
+        key = cache.text_hash(estimator, sklearn.__version__, MOST_ROWS, classes, arrays)
+        probabilities = np.load(cache.cached_folder(key, write) / "untuned.npy")
+    validation, test = np.split(probabilities, [len(splits.validation.x)])
+    return validation, test
 
 
 def _estimator(name: str) -> Any:
