@@ -126,7 +126,7 @@ class Auto:
         if paused := self._predict_paused(modelled):
             if likely_winner := self._likely_winner_to_finish(paused, front):
                 return self._continue(likely_winner)
-            may_improve = front.is_improved_by(paused.prediction.outcomes(optimism=1)).any()
+            may_improve = any(front.is_improved_by(paused.prediction.outcomes(optimism=1)))
             front = front.including(paused.prediction.outcomes())
             values = self._acquisition_of_paused(front, paused)
             best_paused = paused.trials[int(values.argmax())]
